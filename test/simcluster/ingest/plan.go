@@ -83,12 +83,16 @@ type Mapping struct {
 type Expr struct {
 	// Refs names the columns that the expression reads, in any letter case.
 	Refs []string
-	// Eval gets one argument for each of Refs. Its result is cast to the destination column, so it should be
-	// in canonical form. An error aborts the load.
+	// ReadAs holds, by an item of Refs, the type that the expression implicitly casts it to, such as BIGINT for the
+	// argument of from_unixtime. A source field that is no column of the table is then parsed as that type,
+	// so strict mode checks it. It may be nil.
+	ReadAs map[string]schema.Type
+	// Eval gets one argument for each of Refs. Its result is cast to the destination column as a string would be,
+	// so Eval must itself convert what is not a string: 1.5 for an INT becomes NULL here. An error aborts the load.
 	Eval func(args []Arg) (schema.Value, error)
 }
 
-// Arg is the value of a column that an expression refers to. A source field that an expression reads is a VARCHAR.
+// Arg is the value of a column that an expression refers to. A source field is a VARCHAR, but see ReadAs.
 type Arg struct {
 	Type  schema.Type
 	Value schema.Value

@@ -21,16 +21,26 @@ func ArrayOf(elements []Value, elem Type) Value {
 	return Text("[" + strings.Join(items, ",") + "]")
 }
 
-// Elements splits the text of an array into its elements, with their quotes removed and not yet cast.
-// It reverses [ArrayOf], and reports false if text is not in brackets or a quote or bracket stays open.
+// Elements returns the elements of an array, with their quotes removed and not yet cast. It reverses [ArrayOf].
 func Elements(text string) ([]Value, bool) {
+	items, ok := SplitArray(text)
+	elements := make([]Value, len(items))
+	for i, item := range items {
+		elements[i] = unquoteElement(item)
+	}
+	return elements, ok
+}
+
+// SplitArray returns the text of each element of an array, without the blanks around it.
+// It reports false if text is not in brackets, or if a quote or a bracket stays open.
+func SplitArray(text string) ([]string, bool) {
 	body, opened := strings.CutPrefix(strings.Trim(text, blanks), "[")
 	body, closed := strings.CutSuffix(body, "]")
 	if !opened || !closed || strings.Trim(body, blanks) == "" {
 		return nil, opened && closed
 	}
 	var (
-		elements     []Value
+		items        []string
 		start, depth int
 		quote        byte
 	)
@@ -49,14 +59,13 @@ func Elements(text string) ([]Value, bool) {
 		case c == ']':
 			depth--
 		case c == ',' && depth == 0:
-			elements, start = append(elements, unquoteElement(body[start:i])), i+1
+			items, start = append(items, strings.Trim(body[start:i], blanks)), i+1
 		}
 	}
-	return append(elements, unquoteElement(body[start:])), quote == 0 && depth == 0
+	return append(items, strings.Trim(body[start:], blanks)), quote == 0 && depth == 0
 }
 
 func unquoteElement(item string) Value {
-	item = strings.Trim(item, blanks)
 	if strings.EqualFold(item, "null") {
 		return Value{}
 	}
