@@ -22,8 +22,8 @@ func (r *csvReader) next() csvRecord {
 	if r.Enclose != 0 || r.Escape != 0 {
 		return r.nextQuoted()
 	}
-	record := csvRecord{start: r.pos, text: r.line()}
-	if record.text == "" {
+	record := csvRecord{start: r.pos}
+	if record.text = r.line(); record.text == "" {
 		return record
 	}
 	record.raw, record.fields = record.text, strings.Split(record.text, r.Separator)
