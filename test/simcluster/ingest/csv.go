@@ -85,7 +85,9 @@ func columnCountMessage(version schema.Version, want, got int, options CSVOption
 	return fmt.Sprintf("%s Column separator: '%s', Row delimiter: '%s'", counts, printable(options.Separator), printable(options.RowDelimiter))
 }
 
-func byteCodes(delimiter string) string { return strings.Trim(fmt.Sprint([]byte(delimiter)), "[]") }
+func byteCodes(delimiter string) string {
+	return strings.Trim(fmt.Sprintf("%d", []byte(delimiter)), "[]")
+}
 
 func printable(delimiter string) string {
 	var out []byte
@@ -118,9 +120,6 @@ func convertCSV(text string, to schema.Type) (schema.Value, bool) {
 	case schema.Float, schema.Double:
 		f, ok := schema.ParseFloat(text)
 		return schema.Text(schema.FormatFloat(f, to.Kind)), ok
-	case schema.JSON:
-		document, ok := schema.CanonicalJSON(text)
-		return schema.Text(document), ok
 	case schema.Array:
 		return convertCSVArray(text, *to.Elem)
 	}

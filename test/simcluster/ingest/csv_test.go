@@ -44,14 +44,14 @@ func TestCSVFieldsConvertOrFailByMode(t *testing.T) {
 		to    schema.Type
 		cases map[string]string
 	}{
-		{of(schema.TinyInt), map[string]string{" 7 ": "7", "1.9": "1", "-0.5": "0", "1e2": "100", `\N`: "NULL", "128": fails, "": fails, "true": fails, "nan": fails}},
+		{of(schema.TinyInt), map[string]string{"\v7\r": "7", "1.9": "1", "-0.5": "0", "1e2": "100", `\N`: "NULL", "128": fails, "": fails, "true": fails, "nan": fails}},
 		{of(schema.BigInt), map[string]string{"9007199254740993.5": "9007199254740993", "9223372036854775808": fails}},
 		{of(schema.Boolean), map[string]string{"False": "0", "0.5": "1", "yes": fails}},
 		{of(schema.Float), map[string]string{"1e39": "inf", "Infinity": "inf", "": fails}},
 		{decimal(4, 2), map[string]string{"12.345": "12.35", "123": fails}},
 		{of(schema.Date), map[string]string{"2024-01-31T10:00:00Z": "2024-01-31", "2024-02-30": fails}},
 		{varchar(3), map[string]string{"": "", "a\r": "a\r", "中a": fails}},
-		{of(schema.JSON), map[string]string{`{"a":1}`: `{"a": 1}`, `{"a":`: fails}},
+		{of(schema.JSON), map[string]string{`{"a":1}`: `{"a": 1}`, "plain": `"plain"`, `{"a":`: fails}},
 		{arrayOf(of(schema.Int)), map[string]string{"[1, null]": "[1,null]", "[1,x]": fails}},
 		{arrayOf(varchar(3)), map[string]string{`["a,b"]`: `["a,b"]`, "[a]": fails}},
 	} {
@@ -73,17 +73,17 @@ func TestEncloseAndEscapeProtectDelimiters(t *testing.T) {
 	plan := job(schema.V35, CSV, varchar(20))
 	plan.CSV = CSVOptions{Separator: ",", Enclose: '"', Escape: '\\', TrimSpace: true}
 	for record, want := range map[string]string{
-		"1,\"a,b\nc\"":   "a,b\nc",
-		`"1","a""b"`:     `a"b`,
-		`1,"a\"b\\"`:     `a"b\`,
-		`1,a\,b`:         "a,b",
-		` "1" ,  "a "  `: "a ",
-		`1,""`:           "",
-		`1,`:             "",
-		`1,"a"b`:         `a"`,
+		"1,\"a,b\nc\"": "a,b\nc",
+		`"1","a""b"`:   `a"b`,
+		`1,"a\"b\\"`:   `a"b\`,
+		`1,a\,b`:       "a,b",
+		`1,""`:         "",
+		`1,`:           "",
+		`1,"a"b`:       `a"`,
 	} {
 		equal(t, record, loaded(consume(plan, record, "", "2,x")), []string{"1|" + want, "2|x"})
 	}
+	equal(t, "spaces around quotes", verdict(consume(plan, ` "1" ,  "a "  `)), "a ")
 	equal(t, "row with its delimiter", consume(plan, `1,"a",b`).Truth.Rejected[0].RowText, "1,\"a\",b\n")
 }
 

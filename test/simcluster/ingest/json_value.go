@@ -94,9 +94,10 @@ func invalid(kind Kind, format string, args ...any) (schema.Value, *status) {
 }
 
 func (s *jsonScanner) toText(value string, to schema.Type, column string) (schema.Value, *status) {
-	text, ok := value, true
+	text := value
 	switch value[0] {
 	case '"':
+		var ok bool
 		if text, ok = unquote(value); !ok {
 			return s.unreadable("string", column, errString)
 		}

@@ -26,7 +26,7 @@ func CanonicalJSON(text string) (string, bool) {
 
 // parseJSONOrString takes text that does not open like an object, array or string for a JSON string.
 func parseJSONOrString(text string) (string, bool) {
-	if body := strings.TrimLeft(text, blanks); body == "" || !strings.Contains(`{["`, body[:1]) {
+	if body := strings.TrimLeft(text, blanks); body == "" || !strings.ContainsAny(body[:1], `{["`) {
 		return quoteJSON(text), true
 	}
 	return CanonicalJSON(text)

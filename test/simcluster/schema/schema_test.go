@@ -53,8 +53,8 @@ func TestCastGivesCanonicalTextOrNull(t *testing.T) {
 		to    Type
 		cases map[string]string
 	}{
-		{Type{Kind: Boolean}, map[string]string{"TRUE": "1", " false ": "0", "-7": "1", "0": "0", "1.5": null, "yes": null, "": null}},
-		{Type{Kind: TinyInt}, map[string]string{" +07 ": "7", "-128": "-128", "128": null, "1.5": null, "1e2": null, "0x1": null, "1_0": null, "": null}},
+		{Type{Kind: Boolean}, map[string]string{"TRUE": "1", "\tfalse\n": "0", "-7": "1", "0": "0", "1.5": null, "yes": null, "": null}},
+		{Type{Kind: TinyInt}, map[string]string{"\t+07\n": "7", "-128": "-128", "128": null, "1.5": null, "1e2": null, "0x1": null, "1_0": null, "": null}},
 		{Type{Kind: BigInt}, map[string]string{"9223372036854775807": "9223372036854775807", "9223372036854775808": null}},
 		{Type{Kind: LargeInt}, map[string]string{
 			"-170141183460469231731687303715884105728": "-170141183460469231731687303715884105728",
