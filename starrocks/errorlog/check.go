@@ -20,26 +20,20 @@ var (
 // [ErrCutShort] or [ErrNotALog] and says what the text is. It never quotes the text.
 func Check(body []byte) error {
 	text := trimStart(string(body))
-	if strings.HasPrefix(text, entryMark) && !strings.Contains(text, "\n") {
-		return errCutShort
-	}
-	if err := checkStart(text); err != nil {
+	cutShort := strings.HasPrefix(text, entryMark) && !strings.HasSuffix(text, "\n")
+	if err := checkStart(text); err != nil && !cutShort {
 		return err
 	}
 	if _, err := split(text, Options{}); err != nil {
 		return err
 	}
-	if !strings.HasSuffix(text, "\n") {
-		return errCutShort
+	if cutShort {
+		return fmt.Errorf("%w: its last line has no end; fetch it again", ErrCutShort)
 	}
 	return nil
 }
 
-var (
-	errCutShort = fmt.Errorf("%w: its last line has no end; fetch it again", ErrCutShort)
-
-	accessFailure = regexp.MustCompile(`^Failed to access \S+ err: `)
-)
+var accessFailure = regexp.MustCompile(`^Failed to access \S+ err: `)
 
 // fetchFailure recognises the line that StarRocks gives in place of a log it could not get.
 func fetchFailure(line string) error {

@@ -90,8 +90,10 @@ var meta = regexp.MustCompile(`^(?:kafka (?:topic: ([^,\s]*), )?partition: (-?\d
 
 // cutMeta moves the position that ends a row into e.
 func (e *Entry) cutMeta(row string) (string, bool) {
-	const longest = 1024 // a Kafka topic's name has at most 249 bytes
-	from := max(0, len(row)-longest)
+	if !strings.HasSuffix(row, "]") {
+		return row, false
+	}
+	from := strings.LastIndexByte(row, '\n') + 1
 	at := strings.LastIndex(row[from:], metaMark)
 	if at < 0 {
 		return row, false

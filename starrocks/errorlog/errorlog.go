@@ -5,6 +5,8 @@
 package errorlog
 
 import (
+	"bytes"
+	"regexp"
 	"strings"
 
 	"github.com/srdlq/srdlq/deadletter"
@@ -76,8 +78,16 @@ func Parse(log []byte, opts Options) ([]Entry, error) {
 // Record classifies one row of _statistics_.rejected_records, given its error_message and the text under _raw.
 // In a job that sets enclose or escape, raw ends with the row delimiter: trim any but LF first.
 func Record(message string, raw []byte) Entry {
-	return newEntry(classify(message), string(raw)+"\n", Options{Committed: true})
+	r := classify(message)
+	if !r.known && !bytes.HasPrefix(raw, []byte("{")) && renderedItem.Match(raw) {
+		r.stage = tuple // a native tuple has no brackets, and must not pass for a CSV record
+	}
+	e := newEntry(r, string(raw)+"\n", Options{Committed: true})
+	e.Sampled = false // the table has a record for every row
+	return e
 }
+
+var renderedItem = regexp.MustCompile(`(?:^|,)(?:'|NULL(?:,|$))`)
 
 func trimStart(text string) string {
 	return strings.TrimLeft(strings.TrimPrefix(text, bom), " \t\r\n")
@@ -88,7 +98,7 @@ func savedWithCRLF(text string, opts Options) bool {
 	if lines := strings.Count(text, "\n"); lines == 0 || lines != strings.Count(text, "\r\n") {
 		return false
 	}
-	if strings.HasPrefix(text, bom) || strings.Contains(text, "\r\r\n") || strings.Contains(text, "\r\n\r\n") {
+	if strings.HasPrefix(text, bom) || strings.Contains(text, "\r\n\r\n") {
 		return true
 	}
 	// Only a CSV record ends in a CR of its own. Any other entry gives the answer away.
@@ -100,5 +110,5 @@ func savedWithCRLF(text string, opts Options) bool {
 		}
 		valueHasCR = valueHasCR || strings.HasSuffix(s.reason.value, "\r")
 	}
-	return !valueHasCR && opts == Options{}
+	return opts == Options{} && (!valueHasCR || strings.Contains(text, "\r\r\n"))
 }

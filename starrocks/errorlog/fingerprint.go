@@ -14,7 +14,7 @@ import (
 // invalid bytes they hold or in where they lay in Kafka share it: compare fingerprints as multisets.
 func (e Entry) Fingerprint() string {
 	row := strings.TrimRightFunc(string(e.Payload), func(r rune) bool { return r <= ' ' })
-	if e.PayloadKind == deadletter.PayloadRendered {
+	if e.PayloadKind == deadletter.PayloadRendered || e.Code == deadletter.Unknown {
 		row = canonicalTuple(row)
 	}
 	parts := []string{string(e.Code), e.Column, row}

@@ -42,6 +42,9 @@ func classify(message string) reason {
 func (r *reason) lookUp(text string) bool {
 	for i := range wordings {
 		w := &wordings[i]
+		if text == "" || text[0] != w.head[0] {
+			continue
+		}
 		if f, ok := w.match(text); ok {
 			r.fields, r.code, r.stage, r.known = f, w.codeFor(f), w.stage, true
 			return true
@@ -117,7 +120,7 @@ func Reason(abortReason string) (code deadletter.Code, fatal bool) {
 		if at < 0 || at >= first {
 			continue
 		}
-		if f, ok := bare.match(abortReason[at:]); ok && (!strings.HasPrefix(bare.head, "err: ") || strings.Contains(abortReason[at:], "unable to find key")) {
+		if f, ok := bare.match(abortReason[at:]); ok {
 			code, fatal, first = w.codeFor(f), true, at
 		}
 	}

@@ -43,18 +43,17 @@ func csvReader(r reason, opts Options) rowReader {
 		return fieldCounter(r)
 	}
 	var q quotes
-	first := true
+	wasInside := false
 	return func(tail string) certainty {
 		q.scan(tail)
 		delimited := strings.HasSuffix(tail, delimiter+"\n") || strings.HasSuffix(tail, delimiter+"\n\n")
-		wasFirst := first
-		first = false
 		switch {
 		case q.inside:
+			wasInside = true
 			return open
-		case delimited && (!q.broken || opts.Quoted):
+		case delimited && (!wasInside || !q.broken):
 			return likely
-		case opts.Quoted || !wasFirst && q.seen:
+		case opts.Quoted || wasInside:
 			return open
 		}
 		return unsure
@@ -81,9 +80,9 @@ func fieldCounter(r reason) rowReader {
 
 // quotes follows the enclosed fields of a CSV record. Only double quotes count: an apostrophe proves too little.
 type quotes struct {
-	read         int
-	inside, seen bool
-	broken       bool // a field went on after its closing quote, so the quotes are likely plain data
+	read   int
+	inside bool
+	broken bool // a field went on after its closing quote, so the quotes are likely plain data
 }
 
 func (q *quotes) scan(text string) {
@@ -92,7 +91,6 @@ func (q *quotes) scan(text string) {
 		switch c := text[i]; {
 		case !q.inside:
 			q.inside = c == '"' && (i == 0 || !isWordByte(text[i-1]))
-			q.seen = q.seen || q.inside
 		case (c == '"' || c == '\\') && strings.HasPrefix(text[i+1:], `"`), c == '\\' && strings.HasPrefix(text[i+1:], `\`):
 			q.read++
 		case c == '"':
@@ -133,20 +131,16 @@ func wholeJSON(row string) bool { return new(braces).balanced(row) }
 
 func jsonReader() rowReader {
 	var b braces
+	first, cut := true, false
 	return func(tail string) certainty {
-		whole := b.balanced(tail)
-		switch {
-		case endsWithMeta(tail):
-			// Even after a cut object: braces that later entries happen to balance prove less.
-			if whole {
-				return sure
-			}
-			return likely
-		case b.inString:
-			b.depth, b.inString = len(tail)+1<<30, false // a string holds no raw line feed, so the object was cut
-		case whole:
+		if b.balanced(tail) && !cut {
 			return sure
 		}
+		if first && endsWithMeta(tail) {
+			return likely
+		}
+		// A string holds no raw line feed: the object was cut, and no later brace is its own.
+		first, cut = false, cut || b.inString
 		return open
 	}
 }
@@ -157,7 +151,7 @@ func endsWithMeta(tail string) bool {
 }
 
 func snippetReader(tail string) certainty {
-	if endsWithMeta(tail) || strings.Trim(tail, "\n") == "" {
+	if endsWithMeta(tail) || strings.TrimRight(tail, "\n") == "" {
 		return sure
 	}
 	return unsure

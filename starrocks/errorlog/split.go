@@ -27,11 +27,13 @@ type splitter struct {
 	text string
 	opts Options
 	cuts []int // where an entry may start, and last the end of the text
+
+	startsCache map[int]bool // by cut: the rows of many entries may be followed through one
 }
 
 // split returns the rejections in text, and the first failure that stands in place of a log.
 func split(text string, opts Options) (spans []span, failure error) {
-	p := splitter{text: text, opts: opts, cuts: findCuts(text)}
+	p := splitter{text: text, opts: opts, cuts: findCuts(text), startsCache: map[int]bool{}}
 	before := sure
 	for i := 0; i < len(p.cuts)-1; {
 		if err := fetchFailure(text[p.cuts[i]:p.cuts[i+1]]); err != nil {
@@ -131,7 +133,7 @@ func (p *splitter) readByLength(start, next int) (span, bool) {
 	r := classify(line)
 	length, err := strconv.Atoi(r.length)
 	valueStart := start + len(line) - len(r.value)
-	// The row holds the value again, which also bounds the work that a false length can cause.
+	// The row holds the value again, so it takes at most half of what is left.
 	if err != nil || length < 0 || length > (len(p.text)-valueStart)/2 {
 		return span{}, false
 	}
@@ -178,7 +180,8 @@ func (p *splitter) tryMark(start, mark int) (s span, fit int) {
 	proven := r.isStatus && r.hasContext
 	if r.quotesValue && !r.isStatus {
 		window := p.text[s.rowStart:min(len(p.text), firstEnd+max(0, len(r.value)-1))] // an echo must start in this entry
-		if echo := strings.Index(window, r.value); echo >= 0 {
+		emptyTuple := r.stage == tuple && !strings.HasPrefix(window, "[")
+		if echo := strings.Index(window, r.value); echo >= 0 && !emptyTuple {
 			s.minEnd, proven = s.rowStart+echo+len(r.value), true
 		}
 		if length, err := strconv.Atoi(r.length); err == nil {
@@ -236,11 +239,13 @@ func (p *splitter) endOfRow(s span, first int) (int, certainty) {
 
 // startsEntry tells an entry from a line such as "Error: disk full" in a row.
 func (p *splitter) startsEntry(i int) bool {
-	from, to := p.cuts[i], p.cuts[i+1]
-	if !strings.HasPrefix(p.text[from:], entryMark) || p.findMark(from, to) >= 0 {
-		return true
+	starts, ok := p.startsCache[i]
+	if !ok {
+		from, to := p.cuts[i], p.cuts[i+1]
+		starts = !strings.HasPrefix(p.text[from:], entryMark) || p.findMark(from, to) >= 0 || p.readMessage(i).hasRow
+		p.startsCache[i] = starts
 	}
-	return p.readMessage(i).hasRow
+	return starts
 }
 
 // limit merges the least plausible entries into the rows before them until at most n are left.
