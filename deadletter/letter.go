@@ -20,6 +20,7 @@ type Letter struct {
 	JobName   string
 	Database  string
 	Table     string
+	TaskID    string
 	TaskLabel string
 
 	RejectedAt  time.Time
