@@ -47,7 +47,8 @@ func fetchFailure(line string) error {
 }
 
 func checkStart(text string) error {
-	if fetchFailure(text) != nil || strings.HasPrefix(text, entryMark) && strings.Contains(text, rowMark) {
+	startsWithFailure := fetchFailure(text) != nil // split reports it, after the logs that may follow
+	if startsWithFailure || strings.HasPrefix(text, entryMark) && strings.Contains(text, rowMark) {
 		return nil
 	}
 	return fmt.Errorf("%w: the text is %s", ErrNotALog, describe(text))

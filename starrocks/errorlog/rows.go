@@ -164,7 +164,7 @@ func tupleReader() rowReader {
 		row := strings.TrimRight(tail, "\n")
 		if i := strings.LastIndexByte(row[read:], '\''); i >= 0 {
 			after := row[read+i+1:]
-			inString = after == "" || !strings.Contains(",]}", after[:1])
+			inString = after == "" || !strings.ContainsAny(after[:1], ",]}")
 		}
 		read = len(row)
 		switch {
