@@ -46,12 +46,13 @@ func fetchFailure(line string) error {
 	return nil
 }
 
+// checkStart lets a fetch failure pass: split reports it, with the logs that may follow.
 func checkStart(text string) error {
-	startsWithFailure := fetchFailure(text) != nil // split reports it, after the logs that may follow
-	if startsWithFailure || strings.HasPrefix(text, entryMark) && strings.Contains(text, rowMark) {
-		return nil
+	isLog := strings.HasPrefix(text, entryMark) && strings.Contains(text, rowMark)
+	if !isLog && fetchFailure(text) == nil {
+		return fmt.Errorf("%w: the text is %s", ErrNotALog, describe(text))
 	}
-	return fmt.Errorf("%w: the text is %s", ErrNotALog, describe(text))
+	return nil
 }
 
 var lookalikes = []struct{ prefix, what string }{
