@@ -20,8 +20,12 @@ const SchemaVersion = 1
 // oldestRelease is the first release that can use SchemaVersion.
 const oldestRelease = "0.1.0"
 
-// ErrNoSchema means that the store's tables have not been created.
-var ErrNoSchema = errors.New("the store has not been created")
+var (
+	// ErrNoSchema means that the store's tables have not been created.
+	ErrNoSchema = errors.New("the store has not been created")
+	// ErrIncompatible means that the store's database holds tables that this release must not touch.
+	ErrIncompatible = errors.New("cannot use the store")
+)
 
 //go:embed schema/*.sql
 var schemaFiles embed.FS
@@ -92,8 +96,8 @@ func (s *Store) Check(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("read the version of the store: %w", err)
 	case rows[0].ReadableFrom > SchemaVersion:
-		return fmt.Errorf("database %s has schema version %d, and this srdlq knows only version %d: upgrade to srdlq %s or later",
-			s.opts.Database, rows[0].Version, SchemaVersion, rows[0].OldestRelease)
+		return fmt.Errorf("%w: database %s has schema version %d, and this srdlq knows only version %d: upgrade to srdlq %s or later",
+			ErrIncompatible, s.opts.Database, rows[0].Version, SchemaVersion, rows[0].OldestRelease)
 	}
 	return nil
 }
@@ -171,7 +175,8 @@ func (s *Store) refuseForeignTables(ctx context.Context, existing []string) erro
 	if foreign == "" {
 		return nil
 	}
-	return fmt.Errorf("table %s.%s was not created by srdlq: rename it, or set store.database to another database", s.opts.Database, foreign)
+	return fmt.Errorf("%w: table %s.%s was not created by srdlq: rename it, or set store.database to another database",
+		ErrIncompatible, s.opts.Database, foreign)
 }
 
 func (s *Store) createMissing(ctx context.Context, existing []string) (Migration, error) {
