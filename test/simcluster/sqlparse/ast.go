@@ -339,6 +339,9 @@ type Transaction struct {
 	Verb string // BEGIN (also for START TRANSACTION), COMMIT or ROLLBACK
 }
 
+// Sync is SYNC, which waits until the FE has caught up with the leader.
+type Sync struct{ stmt }
+
 // User is 'name'@'host'.
 type User struct{ Name, Host string }
 

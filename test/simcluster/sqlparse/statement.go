@@ -12,7 +12,7 @@ func (p *parser) statement() Statement {
 	}
 	switch verb := p.expectAny("SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "CREATE", "ALTER", "DROP", "SHOW",
 		"DESC", "DESCRIBE", "USE", "SET", "BEGIN", "START", "COMMIT", "ROLLBACK", "GRANT", "REVOKE",
-		"PAUSE", "RESUME", "STOP", "ADMIN"); verb {
+		"PAUSE", "RESUME", "STOP", "ADMIN", "SYNC"); verb {
 	case "INSERT":
 		return p.insert()
 	case "UPDATE":
@@ -44,6 +44,8 @@ func (p *parser) statement() Statement {
 		return &Transaction{Verb: verb}
 	case "GRANT", "REVOKE":
 		return p.grant(verb == "REVOKE")
+	case "SYNC":
+		return &Sync{}
 	case "ADMIN":
 		return p.admin()
 	default:
