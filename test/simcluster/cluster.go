@@ -74,13 +74,14 @@ type Cluster struct {
 	hostZone *time.Location
 	started  time.Time
 
-	ctx     context.Context // ends with Close
-	cancel  context.CancelFunc
-	workers sync.WaitGroup
-	closing sync.Once
-	skew    atomic.Int64 // the cluster's clock less the real one
-	traffic traffic
-	roundMu sync.Mutex // one round at a time; taken before mu
+	ctx       context.Context // ends with Close
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
+	closing   sync.Once
+	skew      atomic.Int64 // the cluster's clock less the real one
+	redirects atomic.Int64
+	traffic   traffic
+	roundMu   sync.Mutex // one round at a time; taken before mu
 
 	// mu guards what follows, and the jobs, transactions and logs reached from it. Session.Exec calls back into
 	// the cluster, so it is the one part of the warehouse that must not be entered with mu held.
@@ -112,7 +113,7 @@ func Start(opts Options) (*Cluster, error) {
 	}
 	c := &Cluster{
 		opts: opts, started: time.Now(), rng: rand.New(rand.NewPCG(opts.Seed, 1)), lastID: 50000, lastTxnID: 1000,
-		config: defaultConfig(), recordSync: opts.RejectedRecordSync, dbs: map[int64]*database{}, faults: noFaults(),
+		config: defaultConfig(opts.Version), recordSync: opts.RejectedRecordSync, dbs: map[int64]*database{}, faults: noFaults(),
 	}
 	c.chores = newChores(c.started)
 	c.ctx, c.cancel = context.WithCancel(context.Background())

@@ -112,7 +112,7 @@ func (c *Cluster) loseLeaderMemory() {
 	}
 }
 
-// HangFE makes an FE accept connections and requests but answer none, until StartFE. It then acts on them all,
+// HangFE makes an FE accept connections and requests but answer none, until StartFE. It then acts on the requests,
 // even on those whose client has given up. The other FEs and the jobs carry on.
 func (c *Cluster) HangFE(i int) {
 	c.fes[i].sql.hang()
@@ -191,7 +191,7 @@ func (c *Cluster) AddJobRow(db string, row Row) error {
 // FailShow makes SHOW ROUTINE LOAD and SHOW STREAM LOAD fail in a database, until Heal.
 func (c *Cluster) FailShow(db string) { c.locked(func() { c.faults.failedShow[db] = true }) }
 
-// RefuseWrites makes every load and write into a database fail before it begins, until Heal.
+// RefuseWrites makes every Stream Load and write into a database fail before it begins, until Heal. Its jobs wait.
 func (c *Cluster) RefuseWrites(db string) { c.locked(func() { c.faults.refusedWrites[db] = true }) }
 
 // HoldPublish leaves each commit in a database invisible until Publish. A Stream Load answers Publish Timeout, a

@@ -61,6 +61,21 @@ func (g *gate) Close() error {
 	return g.Listener.Close()
 }
 
+func (c *gateConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 && !c.gate.pass() {
+		return 0, net.ErrClosed
+	}
+	return n, err
+}
+
+func (c *gateConn) Write(p []byte) (int, error) {
+	if !c.gate.pass() {
+		return 0, net.ErrClosed
+	}
+	return c.Conn.Write(p)
+}
+
 func (c *gateConn) Close() error {
 	c.gate.mu.Lock()
 	delete(c.gate.conns, c)

@@ -22,13 +22,13 @@ const (
 
 // The codes of ReasonOfStateChanged.
 const (
+	codeInternal    = 2
 	codeFewReplicas = 3
 	codePartitions  = 4
 	codeNoDatabase  = 5
 	codeNoTable     = 6
 	codeManualPause = 100
 	codeTooManyRows = 102
-	codeCreateTask  = 103
 	codeTaskAborted = 104
 	codeSlow        = 105
 	codeParseError  = 5611
@@ -48,12 +48,15 @@ type job struct {
 	props     jobProperties
 	kafka     kafkaProperties
 	altered   bool
+	printed   string // JobProperties, kept until the job changes
+	forgotten bool   // it ended too long ago to be shown
 
 	state                       jobState
 	created, pausedAt, finished time.Time
 	partitions                  []int32          // those being consumed
 	next                        map[int32]int64  // the next offset to read
 	unresolved                  map[int32]string // what Progress shows until the job is scheduled
+	sought                      bool             // an offset was set since the round began
 	concurrency                 int
 
 	counts                       ingest.Counts
