@@ -281,7 +281,8 @@ func (p *parser) unit() string {
 }
 
 func (p *parser) columnRef() *ColumnRef {
-	ref := &ColumnRef{Backquoted: p.tok.kind == tokBackquoted, Name: p.ident()}
+	ref := &ColumnRef{Backquoted: p.tok.kind == tokBackquoted}
+	ref.Name = p.ident()
 	for p.accept(".") {
 		ref.Qualifier = append(ref.Qualifier, ref.Name)
 		ref.Name = p.ident()

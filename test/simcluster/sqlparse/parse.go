@@ -2,6 +2,7 @@ package sqlparse
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -112,10 +113,8 @@ func (p *parser) accept(keys ...string) bool {
 
 // acceptAny takes the next token if it is one of keys, and returns it or "".
 func (p *parser) acceptAny(keys ...string) string {
-	for _, key := range keys {
-		if p.tok.key == key {
-			return p.advance().key
-		}
+	if slices.Contains(keys, p.tok.key) {
+		return p.advance().key
 	}
 	return ""
 }

@@ -125,17 +125,17 @@ func (p printer) list(items []Expr) string {
 }
 
 func (p printer) caseExpr(e *Case) string {
-	text := "CASE"
+	words := []string{"CASE"}
 	if e.Operand != nil {
-		text += " " + p.expr(e.Operand)
+		words = append(words, p.expr(e.Operand))
 	}
 	for _, w := range e.Whens {
-		text += " WHEN " + p.expr(w.Cond) + " THEN " + p.expr(w.Then)
+		words = append(words, "WHEN", p.expr(w.Cond), "THEN", p.expr(w.Then))
 	}
 	if e.Else != nil {
-		text += " ELSE " + p.expr(e.Else)
+		words = append(words, "ELSE", p.expr(e.Else))
 	}
-	return text + " END"
+	return strings.Join(words, " ") + " END"
 }
 
 func (p printer) call(e *Call) string {

@@ -148,8 +148,8 @@ func wholeDigits(t schema.Type) int {
 }
 
 // comparisonType is the type in which operands are compared. Unlike MySQL, StarRocks tests a string and an exact
-// number for equality as text.
-func comparisonType(operands []node, equality bool) schema.Type {
+// number for equality as text (3.1) or as decimals.
+func (a *analyzer) comparisonType(operands []node, equality bool) schema.Type {
 	var other schema.Type
 	var strs []node
 	for _, n := range operands {
@@ -168,10 +168,14 @@ func comparisonType(operands []node, equality bool) schema.Type {
 		return datetimeType
 	case allSpell(strs, other):
 		return other
-	case equality && !isFloat(other):
+	case !equality || isFloat(other):
+		return doubleType
+	case a.w.opts.Version == schema.V31:
 		return varcharType
+	case other.Kind == schema.Decimal:
+		return other
 	}
-	return doubleType
+	return decimalType(maxPrecision, 9)
 }
 
 // allSpell reports whether each string is a constant that loses nothing as a t.

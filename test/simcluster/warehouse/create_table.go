@@ -158,6 +158,8 @@ func (a *analyzer) checkColumn(d sqlparse.ColumnDef, kind sqlparse.KeyKind) {
 	switch {
 	case strings.EqualFold(d.Name, "__op"), strings.EqualFold(d.Name, "__row"):
 		panic(semantic("Column name [%s] is a system reserved name", d.Name))
+	case strings.ContainsAny(d.Name, "=<>!*") && (!a.w.opts.SharedData || a.w.opts.Version == schema.V31):
+		panic(semantic("Incorrect column name '%s'", d.Name))
 	case d.Key && (isFloat(d.Type) || k >= schema.JSON):
 		panic(semantic("Invalid data type of key column '%s': '%s'", d.Name, d.Type))
 	case primary && (k == schema.Char || k == schema.Decimal):
@@ -199,10 +201,15 @@ func (a *analyzer) distribute(t *Table, d *sqlparse.Distribution) {
 	if d != nil {
 		t.distribution = *d
 	}
-	if t.distribution.Columns == nil && t.KeyKind != sqlparse.DuplicateKey {
-		if d != nil || a.w.opts.Version == schema.V31 || t.KeyKind == sqlparse.AggregateKey {
-			panic(semantic("%s KEY must use hash distribution", t.KeyKind))
-		}
+	switch {
+	case t.distribution.Columns != nil || t.KeyKind == sqlparse.DuplicateKey:
+	case d != nil:
+		panic(semantic("%s KEY must use hash distribution", t.KeyKind))
+	case a.w.opts.Version == schema.V31:
+		panic(semantic("Currently only support default distribution in DUP_KEYS"))
+	case t.KeyKind != sqlparse.PrimaryKey:
+		panic(semantic("Currently not support default distribution in %s_KEYS", t.KeyKind))
+	default:
 		t.distribution.Columns = columnNames(t.Columns[:t.keys()])
 	}
 	for _, name := range t.distribution.Columns {

@@ -9,8 +9,11 @@ import (
 	"github.com/srdlq/srdlq/test/simcluster/sqlparse"
 )
 
+// namePunctuation may follow the first letter of a database's name, after 3.1.
+const namePunctuation = "-~!@#$%^&<>=+"
+
 var (
-	databaseName = regexp.MustCompile(`^(?:[a-zA-Z]\w{0,255}|_[a-zA-Z0-9]\w{0,254})$`)
+	databaseName = regexp.MustCompile(`^(?:[a-zA-Z]|_[a-zA-Z0-9])[` + namePunctuation + `\w]{0,255}$`)
 	labelName    = regexp.MustCompile(`^[-\w]{1,128}$`)
 )
 
@@ -22,11 +25,7 @@ func checkName(what, name string) {
 }
 
 func (a *analyzer) createDatabase(stmt *sqlparse.CreateDatabase) {
-	name := stmt.Name
-	if a.w.opts.Version >= schema.V35 { // These releases allow a hyphen too.
-		name = name[:min(1, len(name))] + strings.ReplaceAll(name[min(1, len(name)):], "-", "_")
-	}
-	if !databaseName.MatchString(name) {
+	if !databaseName.MatchString(stmt.Name) || a.w.opts.Version == schema.V31 && strings.ContainsAny(stmt.Name, namePunctuation) {
 		panic(coded(1102, "42000", "%s", semantic("Incorrect database name '%s'", stmt.Name)))
 	}
 	a.w.require(a.user, catalogTarget, defaultCatalog, "CREATE DATABASE")

@@ -305,7 +305,7 @@ func (s *scope) inQuery(e *sqlparse.In) node {
 	from, fields := s.bind(s.nested(e.Query, len(left)), "", "")
 	right := mapped(fields, func(f field) node { return f.node })
 	for i := range left {
-		t := comparisonType([]node{left[i], right[i]}, true)
+		t := s.comparisonType([]node{left[i], right[i]}, true)
 		left[i], right[i] = s.cast(left[i], t), s.cast(right[i], t)
 	}
 	return node{typ: booleanType, text: "((" + joinSQL(left) + ") IN (SELECT " + joinSQL(right) + " FROM " + from + "))"}

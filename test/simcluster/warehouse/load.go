@@ -69,10 +69,17 @@ func (a *analyzer) filler(t *Table, given []int) func([]schema.Value) []schema.V
 			if t.defs[i].Generated != nil {
 				inputs = toDatums(wide, t.Columns)
 			}
-			wide[i] = toValue(fallbacks[j].eval(inputs), t.Columns[i].Type)
+			wide[i] = toValue(evalOrNull(fallbacks[j], inputs), t.Columns[i].Type)
 		}
 		return wide
 	}
+}
+
+// evalOrNull makes NULL of a generated column that fails for one row, as with a bad pattern: a filler cannot fail.
+func evalOrNull(n node, row []datum) datum {
+	var ignored error
+	defer catch(&ignored)
+	return n.eval(row)
 }
 
 // plainColumns returns the positions of the columns that are not generated, which come first.

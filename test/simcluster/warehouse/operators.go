@@ -69,7 +69,7 @@ func isNull(n node, negated bool) node {
 }
 
 func (a *analyzer) compare(op string, l, r node) node {
-	t := comparisonType([]node{l, r}, op == "=" || op == "!=" || op == "<=>")
+	t := a.comparisonType([]node{l, r}, op == "=" || op == "!=" || op == "<=>")
 	l, r = a.cast(l, t), a.cast(r, t)
 	if op == "<=>" {
 		return native(booleanType, "("+l.sql()+" IS "+r.sql()+")", func(x []datum) datum { return boolean(x[0] == x[1]) }, l, r)
@@ -84,7 +84,7 @@ func (a *analyzer) compare(op string, l, r node) node {
 
 // inList tests the first operand against the others.
 func (a *analyzer) inList(operands []node) node {
-	t := comparisonType(operands, true)
+	t := a.comparisonType(operands, true)
 	if t.Kind == schema.JSON {
 		panic(semantic("InPredicate of JSON is not supported"))
 	}

@@ -65,17 +65,16 @@ func (s *scope) forbid(clause string) {
 }
 
 func (s *scope) column(ref *sqlparse.ColumnRef) node {
-	f := findField(s.fields, ref)
-	if f == nil || s.aliasesFirst {
+	if s.aliasesFirst || findField(s.fields, ref) == nil {
 		if n, ok := s.alias(ref); ok {
 			return n
 		}
 	}
-	if f != nil {
+	if f := findField(s.fields, ref); f != nil {
 		return s.output(output{field: f})
 	}
 	if s.outer != nil { // StarRocks looks only one level up.
-		if f = findField(s.outer.fields, ref); f != nil {
+		if f := findField(s.outer.fields, ref); f != nil {
 			return f.node
 		}
 	}
