@@ -82,7 +82,7 @@ func (a *analyzer) write(ctx context.Context, planChange func() change) (*Result
 
 func (a *analyzer) filteredError(txnID int64) error {
 	if a.w.opts.Version >= schema.V35 {
-		return failure("Insert has filtered data, txn_id = %d", txnID)
+		return coded(5610, "22000", "Insert has filtered data : txn_id = %d", txnID)
 	}
 	return failure("Insert has filtered data in strict mode, txn_id = %d", txnID)
 }
