@@ -52,7 +52,8 @@ type Options struct {
 
 	// Partitions is the number of partitions of a topic that appears on first use. The default is 3.
 	Partitions int
-	// Kafka holds further options of the broker, such as TLS and SASL.
+	// Kafka holds further options of the broker, such as TLS and SASL. Give thousands of topics here, with
+	// kfake.SeedTopics: creating one takes time in proportion to those there are.
 	Kafka []kfake.Opt
 	// KafkaClient holds what the cluster's own client needs to be let in by such a broker.
 	KafkaClient []kgo.Opt

@@ -142,7 +142,7 @@ func TestCountsCanBeLateOrLost(t *testing.T) {
 		fault()
 		f.load("1,a", "bad")
 	}
-	equal(t, "tasks", f.table(query), "FINISHED,-1 FINISHED,-1 CANCELLED,-1 COMMITED,-1")
+	equal(t, "tasks", f.table(query), "FINISHED,-1 FINISHED,-1 CANCELLED,-1 "+simcluster.StateCommitted+",-1")
 	f.Heal()
 	equal(t, "tasks", f.table(query), "FINISHED,1 FINISHED,-1 CANCELLED,-1 FINISHED,-1")
 	equal(t, "outcome afterwards", f.load("1,a").Outcome, simcluster.Committed)
@@ -164,4 +164,30 @@ func TestShowCanFailOrHoldCannedRowsAndKafkaCanPauseAJob(t *testing.T) {
 	rows := f.rows("SHOW ROUTINE LOAD FROM app")
 	contains(t, "reason", rows[0]["ReasonOfStateChanged"], "errCode = 4, msg='Job failed to fetch all current partition")
 	equal(t, "canned row", rows[1]["DataSourceType"], "PULSAR")
+}
+
+func TestCountersMatchTheTruthThroughFaultsInATickingCluster(t *testing.T) {
+	eachVersion(t, simcluster.Options{FEs: 2, Tick: time.Millisecond, MaxTaskMessages: 7}, func(t *testing.T, f *fixture) {
+		f.createJob(commas, tolerant)
+		const batches = 60
+		faults := []func(){
+			f.Failover, f.WipeTasks, f.Heal, func() { f.StopBE(1) }, func() { f.TimeOutTasks(1) },
+			func() { f.HoldPublish("app") }, func() { f.Advance(time.Hour) },
+		}
+		for i := range batches {
+			f.produce(int32(i%3), fmt.Sprint(i, ",a"), fmt.Sprint("bad", i))
+			faults[i%len(faults)]()
+			_, err := f.Query("SHOW ROUTINE LOAD FROM app")
+			must(t, err)
+		}
+		f.Heal()
+		f.Drain()
+		sources := map[string]bool{}
+		for _, r := range f.Job("app", "j").Rejected() {
+			sources[r.Source] = true
+		}
+		root := f.as("root")
+		equal(t, "rejected, by the truth and by the counter", []int{len(sources), root.statistic().ErrorRows}, []int{batches, batches})
+		equal(t, "rows", root.table("SELECT count(*) FROM app.orders"), fmt.Sprint(batches))
+	})
 }

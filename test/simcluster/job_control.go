@@ -3,7 +3,6 @@ package simcluster
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -248,7 +247,7 @@ func (j *job) storedStatement(v schema.Version) string {
 		clauses = append(clauses, "ROWS TERMINATED BY '"+*typed+"'")
 	}
 	if j.clauses.Columns != nil {
-		clauses = append(clauses, "COLUMNS("+strings.Join(j.printColumns(v, true), ", ")+")")
+		clauses = append(clauses, "COLUMNS("+strings.Join(sqlparse.PrintColumns(j.clauses.Columns, v, true), ", ")+")")
 	}
 	if j.clauses.Partitions != nil {
 		clauses = append(clauses, "PARTITION("+strings.Join(mapSlice(j.clauses.Partitions, backquote), ", ")+")")
@@ -262,23 +261,6 @@ func (j *job) storedStatement(v schema.Version) string {
 	}
 	return "CREATE ROUTINE LOAD " + j.name + " ON " + table + " " + strings.Join(clauses, ", ") +
 		` PROPERTIES ("desired_concurrent_number"="1") FROM KAFKA ("kafka_topic" = "my_topic")`
-}
-
-// printColumns prints the items of COLUMNS, plain names first.
-func (j *job) printColumns(v schema.Version, quoted bool) []string {
-	var plain, computed []string
-	for _, item := range j.clauses.Columns {
-		name := item.Name
-		if quoted {
-			name = backquote(name)
-		}
-		if item.Expr == nil {
-			plain = append(plain, name)
-		} else {
-			computed = append(computed, name+"="+sqlparse.Print(item.Expr, v))
-		}
-	}
-	return slices.Concat(plain, computed)
 }
 
 func backquote(name string) string { return "`" + name + "`" }

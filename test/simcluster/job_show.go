@@ -169,7 +169,7 @@ func (c *Cluster) printProperties(j *job) string {
 	}
 	shown := Row{
 		"partitions":         cmp.Or(strings.Join(partitions, ","), "*"),
-		"columnToColumnExpr": cmp.Or(strings.Join(j.printColumns(v, c.since(schema.V42)), ","), "*"),
+		"columnToColumnExpr": cmp.Or(strings.Join(sqlparse.PrintColumns(j.clauses.Columns, v, c.since(schema.V42)), ","), "*"),
 		"whereExpr":          "*", "format": p.formatName(), "timezone": p.timeZone,
 		"jsonpaths": p.json.Paths, "json_root": p.json.Root, "strip_outer_array": strconv.FormatBool(p.json.StripOuterArray),
 		"strict_mode": strconv.FormatBool(p.strict), "partial_update": strconv.FormatBool(p.partial), "partial_update_mode": "row",

@@ -34,7 +34,7 @@ func (c *Cluster) printClauses(j *job) (text string) {
 		text += "\n COLUMNS TERMINATED BY '" + *typed + "'"
 	}
 	if j.clauses.Columns != nil {
-		text += ",\nCOLUMNS (" + strings.Join(j.printColumns(c.opts.Version, c.since(schema.V42)), ", ") + ")"
+		text += ",\nCOLUMNS (" + strings.Join(sqlparse.PrintColumns(j.clauses.Columns, c.opts.Version, c.since(schema.V42)), ", ") + ")"
 	}
 	if j.clauses.Partitions != nil {
 		text += ",\nPARTITIONS (" + strings.Join(j.clauses.Partitions, ", ") + ")"

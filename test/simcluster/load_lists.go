@@ -198,7 +198,7 @@ func (c *Cluster) registerHistory() {
 }
 
 // syncHistory copies the loads that ended over a minute ago and after the newest one copied. What was wiped or lost
-// before then is never copied, and nor is a task that stays COMMITED.
+// before then is never copied, and nor is a task that never leaves StateCommitted.
 func (c *Cluster) syncHistory(now time.Time) {
 	var newest time.Time
 	for _, h := range c.history {

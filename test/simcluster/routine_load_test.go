@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/srdlq/srdlq/test/simcluster"
@@ -118,7 +119,7 @@ func TestSiblingsOfAPausingTaskRollBackWithoutAURL(t *testing.T) {
 		}
 		equal(t, "aborted", f.statistic().AbortedTaskNum, 2)
 		equal(t, "loads", f.table("SELECT state, filtered_rows, load_finish_time IS NULL FROM information_schema.loads ORDER BY id"),
-			"COMMITED,1,1 CANCELLED,1,0 CANCELLED,1,0")
+			"COMMITED,1,1 CANCELLED,1,0 CANCELLED,1,0") //nolint:misspell // StarRocks spells it so
 	})
 }
 
@@ -189,6 +190,25 @@ func TestJSONPathsDefaultsAndRangePartitionsApply(t *testing.T) {
 			kinds = append(kinds, r.Kind)
 		}
 		equal(t, "kinds", kinds, []ingest.Kind{ingest.TypeMismatch, ingest.NoPartition})
+	})
+}
+
+func TestAJobPrintsItsCSVSettingsAsTypedAndItsTimesInTheSessionsZone(t *testing.T) {
+	eachVersion(t, simcluster.Options{Partitions: 1, TimeZone: "+08:00"}, func(t *testing.T, f *fixture) {
+		f.createJob(`COLUMNS TERMINATED BY "\\x01"`, tolerant+`, "enclose" = "'", "escape" = "\\", "max_filter_ratio" = "0.0005"`)
+		f.load("1\x01'a\x01\\'b'")
+		equal(t, "rows", f.orders(), "1,a\x01'b")
+		var p map[string]string
+		must(t, json.Unmarshal([]byte(f.job()["JobProperties"]), &p))
+		equal(t, "properties", []string{p["columnSeparator"], p["rowDelimiter"], p["enclose"], p["escape"], p["maxFilterRatio"], p["timezone"]},
+			[]string{`\x01`, "\n", "39", "92", "5.0E-4", "+08:00"})
+
+		utc := &fixture{f.Cluster, t, f.open(f.DSN() + "&time_zone=%27UTC%27")}
+		for session, ahead := range map[*fixture]time.Duration{f: 8 * time.Hour, utc: 0} {
+			created, err := time.Parse(time.DateTime, session.job()["CreateTime"])
+			must(t, err)
+			equal(t, "offset", time.Until(created).Round(time.Hour), ahead)
+		}
 	})
 }
 
@@ -299,7 +319,11 @@ func TestTheSeedDecidesTasksAndTheirBEs(t *testing.T) {
 func BenchmarkRoundWithMostJobsIdle(b *testing.B) {
 	for _, jobs := range []int{1000, 10000} {
 		b.Run(fmt.Sprint(jobs), func(b *testing.B) {
-			c, err := simcluster.Start(simcluster.Options{Partitions: 1, ForgetTasks: true})
+			topics := make([]string, jobs)
+			for j := range topics {
+				topics[j] = fmt.Sprint("t", j)
+			}
+			c, err := simcluster.Start(simcluster.Options{ForgetTasks: true, Kafka: []kfake.Opt{kfake.SeedTopics(1, topics...)}})
 			must(b, err)
 			defer c.Close()
 			for d := range 20 {
@@ -308,12 +332,16 @@ func BenchmarkRoundWithMostJobsIdle(b *testing.B) {
 			}
 			for j := range jobs {
 				must(b, c.Exec(fmt.Sprintf(`CREATE ROUTINE LOAD d%d.j%d ON t PROPERTIES (%s)
-					FROM KAFKA ("kafka_broker_list" = "%s", "kafka_topic" = "t%d")`, j%20, j, tolerant, c.KafkaAddr(), j/20%20)))
+					FROM KAFKA ("kafka_broker_list" = "%s", "kafka_topic" = "t%d")`, j%20, j, tolerant, c.KafkaAddr(), j)))
 			}
 			for b.Loop() {
-				must(b, c.Produce("t0", 0, "1", "bad"))
-				if c.Round() == 0 {
-					b.Fatal("no task ran")
+				var records []*kgo.Record
+				for j := range jobs / 20 {
+					records = append(records, &kgo.Record{Topic: topics[j], Value: []byte("1\nbad")})
+				}
+				must(b, c.ProduceRecords(records...))
+				if ran := c.Round(); ran != len(records) {
+					b.Fatalf("%d tasks ran, want %d", ran, len(records))
 				}
 			}
 		})

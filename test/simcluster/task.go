@@ -3,6 +3,7 @@ package simcluster
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -206,9 +207,7 @@ func (c *Cluster) count(t *task, log *errorLog) {
 // checkLag marks a job UNSTABLE while it has a backlog of old messages.
 func (c *Cluster) checkLag(t *task, now time.Time) {
 	j, threshold := t.load.job, c.seconds("routine_load_unstable_threshold_second")
-	for p, timestamp := range t.timestamps {
-		j.timestamps[p] = timestamp
-	}
+	maps.Copy(j.timestamps, t.timestamps)
 	j.unstable, j.reason = false, reason{}
 	for _, p := range j.partitions {
 		timestamp, known := j.timestamps[p]

@@ -58,7 +58,7 @@ type load struct {
 	reason                     string
 	begun, committed, finished time.Time
 	apply                      func() error
-	// stuck is set on a task that turned visible when its job was no longer running. Its record stays COMMITED.
+	// stuck is set on a task that turned visible when its job was no longer running. Its record stays committed.
 	stuck bool
 
 	// The BE's report reaches the record after the transaction has ended, if at all.
@@ -66,6 +66,9 @@ type load struct {
 	counts   ingest.Counts
 	log      *errorLog
 }
+
+// StateCommitted is the state of a load that has committed and is not known to be visible.
+const StateCommitted = "COMMITED" //nolint:misspell // StarRocks spells it so
 
 // labelInUse is the refusal of a label whose transaction is running or has committed.
 type labelInUse struct{ *load }
@@ -133,8 +136,12 @@ func (c *Cluster) commit(l *load, apply func() error) {
 }
 
 func (c *Cluster) publish(l *load) {
-	if err := l.apply(); err != nil && c.ctx.Err() == nil {
-		panic("simcluster: a committed load could not be applied: " + err.Error())
+	if err := l.apply(); err != nil {
+		if l.typ != insertLoad && c.ctx.Err() == nil {
+			panic("simcluster: rows that had passed every check could not be stored: " + err.Error())
+		}
+		c.abort(l, err.Error()) // a DELETE may evaluate its predicate only now
+		return
 	}
 	l.status, l.finished, l.apply = txnVisible, c.Now(), nil
 	if l.job != nil {
@@ -168,7 +175,7 @@ func (l *load) state() string {
 	case l.status == txnPrepare:
 		return "BEGIN"
 	case l.typ != insertLoad && (l.status == txnCommitted || l.stuck):
-		return "COMMITED"
+		return StateCommitted
 	}
 	return "FINISHED"
 }

@@ -129,6 +129,7 @@ func TestMariadbAndKcatDriveATickingCluster(t *testing.T) {
 			time.Sleep(10 * time.Millisecond)
 		}
 		contains(t, "job", mariadb(`SHOW ROUTINE LOAD\G`), `"errorRows":1,`)
+		mariadb("SELECT @@version_comment LIMIT 1; SELECT database(), user()") // as it does on a terminal
 		equal(t, "rows", mariadb("INSERT INTO orders VALUES (2, 'b'); SELECT * FROM orders ORDER BY id;"), "id\tname\n1\ta\n2\tb\n")
 	})
 }

@@ -31,13 +31,16 @@ func (c *Cluster) onWrite(ctx context.Context, w *warehouse.Write) error {
 	loaded, filtered := int64(w.Rows), int64(len(w.Filtered))
 	l.report(ingest.Counts{Total: loaded + filtered, Loaded: loaded, Filtered: filtered}, log)
 	if w.Err != nil {
-		c.abort(l, w.Err.Error())
-		if log == nil {
-			return w.Err
+		if err = w.Err; log != nil {
+			err = refuse("Insert has filtered data%s, txn_id = %d, tracking sql = %s",
+				when(!c.since(schema.V35), " in strict mode"), l.txnID, trackingSQL(l.id))
 		}
-		return refuse("Insert has filtered data%s, txn_id = %d, tracking sql = %s", when(!c.since(schema.V35), " in strict mode"), l.txnID, trackingSQL(l.id))
+		c.abort(l, err.Error())
+		return err
 	}
-	c.commit(l, w.Apply)
+	if c.commit(l, w.Apply); l.status == txnAborted {
+		return refuse("%s", l.reason)
+	}
 	w.Status = string(l.status)
 	if client != nil {
 		client.loseReply = c.loseReply(l)

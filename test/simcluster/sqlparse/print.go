@@ -2,7 +2,6 @@ package sqlparse
 
 import (
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -22,32 +21,18 @@ func ColumnName(e Expr) string {
 	return printer{}.expr(e)
 }
 
-// PrintColumns writes a job's columnToColumnExpr property as release v does.
-func PrintColumns(columns []ImportColumn, v schema.Version) string {
-	if v < schema.V42 {
-		return strings.Join(printColumns(columns, v), ",")
-	}
-	// The class has lost its toString, so Java prints each item's identity.
-	items := printColumns(columns, v)
-	for i, item := range items {
-		items[i] = fmt.Sprintf("com.starrocks.sql.ast.ImportColumnDesc@%x", crc32.ChecksumIEEE([]byte(item))>>1)
-	}
-	return strings.Join(items, ",")
-}
-
-// PrintColumnsClause writes what stands between the brackets of COLUMNS in SHOW CREATE ROUTINE LOAD.
-func PrintColumnsClause(columns []ImportColumn, v schema.Version) string {
-	return strings.Join(printColumns(columns, v), ", ")
-}
-
-// printColumns puts plain names first, and never quotes an item's name.
-func printColumns(columns []ImportColumn, v schema.Version) []string {
+// PrintColumns writes the items of a job's COLUMNS as release v does, plain names first.
+func PrintColumns(columns []ImportColumn, v schema.Version, backquoteNames bool) []string {
 	var plain, computed []string
 	for _, c := range columns {
+		name := c.Name
+		if backquoteNames {
+			name = "`" + name + "`"
+		}
 		if c.Expr == nil {
-			plain = append(plain, c.Name)
+			plain = append(plain, name)
 		} else {
-			computed = append(computed, c.Name+"="+Print(c.Expr, v))
+			computed = append(computed, name+"="+Print(c.Expr, v))
 		}
 	}
 	return slices.Concat(plain, computed)
