@@ -85,7 +85,8 @@ func (c *Client) Transactions(ctx context.Context, databases map[string]bool) ([
 	return tasks, nil
 }
 
-// Transaction returns the task of one transaction. Its Fate is unknown while it runs and once StarRocks has forgotten it.
+// Transaction returns the task of one transaction. Its Fate is unknown while it runs, and it is zero once
+// StarRocks has forgotten it.
 func (c *Client) Transaction(ctx context.Context, database string, id int64) (Task, error) {
 	rows, err := Select[transactionRow](ctx, c, "SHOW TRANSACTION FROM ? WHERE ID = ?", Name(database), id)
 	if err != nil && forgottenText.MatchString(err.Error()) || err == nil && len(rows) == 0 {

@@ -23,6 +23,8 @@ type Job struct {
 	Latest                Offsets  // one past the newest message, as far as the FE knows; may be stale or empty
 	Logs                  []LogURL // the last three, oldest first
 
+	LastMessageAt time.Time // the Kafka timestamp of the newest message read; zero after a failover
+
 	// Reason says why the job is paused or cancelled, and Note is its OtherMsg. Both may quote row data.
 	Reason, Note string
 	// Unread names the columns whose values made no sense, and whose fields are therefore zero.
@@ -98,6 +100,7 @@ type jobRow struct {
 	Reason           string `json:"ReasonOfStateChanged"`
 	LogURLs          string `json:"ErrorLogUrls"`
 	Note             string `json:"OtherMsg"             db:"optional"`
+	Timestamps       string `json:"TimestampProgress"    db:"optional"`
 	Latest           string `json:"LatestSourcePosition" db:"optional"`
 }
 
@@ -180,6 +183,12 @@ func (r jobRow) job() Job {
 		read("Progress", err)
 		job.Latest, err = parseOffsets(r.Latest, 0)
 		read("LatestSourcePosition", err)
+		timestamps, _ := parseOffsets(r.Timestamps, 0) // only a hint
+		for _, ms := range timestamps {
+			if at := time.UnixMilli(ms).UTC(); ms > 0 && at.After(job.LastMessageAt) {
+				job.LastMessageAt = at
+			}
+		}
 	}
 	return job
 }

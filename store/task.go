@@ -99,18 +99,19 @@ type NativeTask struct {
 	Label string `json:"load_label"`
 	TxnID int64  `json:"txn_id"`
 	Rows  int64  `json:"records"`
+	Known bool   `json:"known"` // it has a row in load_tasks
 }
 
 // UnreadNativeTasks finds the tasks of some jobs whose rejected records, written since a time, could yield letters that
 // the store lacks. Records arrive late and out of order, so it compares counts and keeps no cursor.
 func (s *Store) UnreadNativeTasks(ctx context.Context, jobIDs []int64, since time.Time, limit int) ([]NativeTask, error) {
 	return selectByKeys[NativeTask](ctx, s, jobIDs, func(ids []int64) starrocks.Raw {
-		return starrocks.SQL(`SELECT ? FROM (
+		return starrocks.SQL(`SELECT r.load_label, r.txn_id, r.records, t.task_id IS NOT NULL AS known FROM (
   SELECT load_label, max(txn_id) AS txn_id, count(*) AS records FROM _statistics_.rejected_records
   WHERE load_type = 'ROUTINE_LOAD' AND created_at >= ? GROUP BY load_label
 ) r LEFT JOIN ? t ON t.task_label = r.load_label
 WHERE CAST(regexp_extract(r.load_label, '-([0-9]+)-[-0-9a-f]{36}$', 1) AS BIGINT) IN (?) AND (t.task_id IS NULL
   OR (t.outcome = ? AND r.records > t.native_rows AND (t.rejected_rows IS NULL OR t.rejected_rows > t.captured_rows)))
-ORDER BY r.txn_id LIMIT ?`, qualified[NativeTask]("r"), since, s.Table("load_tasks"), ids, TaskCounted, limit)
+ORDER BY r.txn_id LIMIT ?`, since, s.Table("load_tasks"), ids, TaskCounted, limit)
 	})
 }

@@ -72,9 +72,10 @@ type RollbackSign string
 
 // The signs.
 const (
-	RollbackRatio RollbackSign = "ratio" // it was paused by max_filter_ratio
-	RollbackFatal RollbackSign = "fatal" // a message that cannot be parsed aborted a task
-	RollbackOther RollbackSign = "other" // a task was aborted for a reason that its log does not show
+	RollbackRatio  RollbackSign = "ratio"  // it was paused by max_filter_ratio
+	RollbackFatal  RollbackSign = "fatal"  // a message that cannot be parsed aborted a task
+	RollbackPaused RollbackSign = "paused" // it was paused or ended, which rolls back the tasks that are running
+	RollbackOther  RollbackSign = "other"  // a task was aborted for a reason that its log does not show
 )
 
 // SaveWindows stores windows. Each job's must be in order.

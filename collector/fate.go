@@ -1,0 +1,213 @@
+package collector
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/srdlq/srdlq/starrocks"
+	"github.com/srdlq/srdlq/starrocks/errorlog"
+	"github.com/srdlq/srdlq/store"
+)
+
+// logCap is the most entries that a log can hold. With one fewer, the scanner alone has stopped logging.
+const logCap = 51
+
+// statedOutcome is the outcome that follows from what StarRocks said of a task, if one does.
+func statedOutcome(t *task) (store.TaskOutcome, bool) {
+	switch {
+	case t.Fate == starrocks.Committed, t.Fate == starrocks.NothingLoaded && t.Queued:
+		return store.TaskCounted, true
+	case t.Fate == starrocks.RolledBack:
+		return store.TaskRolledBack, true
+	}
+	return store.TaskUnknown, false
+}
+
+// claim is a task whose rows may or may not be among a window's rejected rows.
+type claim struct {
+	task    *task
+	rows    int64  // at least
+	first   string // the fingerprint of its first entry, which a retry repeats
+	doubted bool   // something suggests that it was rolled back
+}
+
+// contest is the claims on the rows that some windows leave unexplained.
+type contest struct {
+	windows []*window
+	claims  []claim
+}
+
+// decideOutcomes settles, from the counters, the tasks of which StarRocks does not say whether they counted: all on 3.1,
+// and on any version those that loaded nothing. It returns the tasks for which the evidence is in and still does not tell.
+func (p *pass) decideOutcomes(j *job, tasks []*task) (unsure map[string]bool) {
+	unsure = map[string]bool{}
+	contests := map[*window]*contest{}
+	rolledBack := map[*window]int64{}
+	for _, t := range tasks {
+		windows := j.ledger.candidates(t)
+		c, known := p.claimOf(j, t)
+		switch {
+		case t.Outcome == store.TaskRolledBack: // its log holds a fatal entry
+		case len(windows) == 0 && (t.Queued || !t.EndedAt.IsZero()):
+			t.Outcome = store.TaskRolledBack // errorRows did not rise
+		case len(windows) == 0:
+			unsure[t.ID] = true
+		case windows[0].endedInRatioPause(t):
+			t.Outcome = store.TaskRolledBack
+		default:
+			if t.WindowSeq = windows[0].Seq; !known {
+				continue
+			}
+			if contests[windows[0]] == nil {
+				contests[windows[0]] = &contest{}
+			}
+			contests[windows[0]].add(c, windows)
+		}
+		if t.Outcome == store.TaskRolledBack && len(windows) > 0 {
+			rolledBack[windows[0]]++
+		}
+	}
+	for _, w := range j.ledger.open {
+		if c := contests[w]; c != nil {
+			c.doubt(rolledBack[w])
+			c.decide(unsure)
+			p.bookClaims(j, c)
+		}
+	}
+	return unsure
+}
+
+// bookClaims takes the winners' rows at once, since the next contest may share a window.
+func (p *pass) bookClaims(j *job, c *contest) {
+	for _, claim := range c.claims {
+		if claim.task.Outcome != store.TaskUnknown {
+			claim.task.WindowSeq = 0
+		}
+		if claim.task.Outcome == store.TaskCounted {
+			p.account(j.ledger, claim.task, claim.rows)
+		}
+	}
+}
+
+// candidates returns the windows that may have counted t.
+func (l *ledger) candidates(t *task) []*window {
+	if w := l.queuedIn(t); w != nil {
+		return []*window{w}
+	}
+	if t.Queued || t.EndedAt.IsZero() { // queued in a window without rejected rows, or of no known time
+		return nil
+	}
+	return slices.DeleteFunc(l.during(t), func(w *window) bool { return w.room <= 0 })
+}
+
+// endedInRatioPause reports whether t is the task that max_filter_ratio paused its job for: none is queued after it.
+func (w *window) endedInRatioPause(t *task) bool {
+	return w.Rollback == store.RollbackRatio && w.AbortedTasks > 0 && len(w.NewLogs) > 0 && w.NewLogs[len(w.NewLogs)-1] == t.ID
+}
+
+// claimOf sizes a task by its count or its log, and reports whether it has either. It marks a fatal one rolled back.
+func (p *pass) claimOf(j *job, t *task) (claim, bool) {
+	entries, read := p.entries(j, t)
+	if slices.ContainsFunc(entries, func(e errorlog.Entry) bool { return e.Fatal }) && t.Fate != starrocks.NothingLoaded {
+		t.Outcome = store.TaskRolledBack
+	}
+	c := claim{task: t, rows: int64(len(entries))}
+	if len(entries) > 0 {
+		c.first = entries[0].Fingerprint()
+	}
+	if t.Rejected != nil {
+		c.rows = *t.Rejected
+	}
+	return c, read || t.Rejected != nil
+}
+
+func (c *contest) add(claim claim, windows []*window) {
+	c.claims = append(c.claims, claim)
+	for _, w := range windows {
+		if !slices.Contains(c.windows, w) {
+			c.windows = append(c.windows, w)
+		}
+	}
+}
+
+// doubt marks the claims that may be of rolled-back tasks. That takes an abort beyond those known, and a sign.
+func (c *contest) doubt(knownAborts int64) {
+	aborts := -knownAborts
+	signs := map[store.RollbackSign]bool{}
+	for _, w := range c.windows {
+		aborts += w.AbortedTasks
+		signs[w.Rollback] = w.Rollback != ""
+	}
+	paused := signs[store.RollbackPaused] || signs[store.RollbackRatio]
+	for i := range c.claims {
+		a := &c.claims[i]
+		retried := slices.ContainsFunc(c.claims[i+1:], func(b claim) bool { return b.first == a.first })
+		switch {
+		case aborts <= 0:
+		case a.task.Fate == starrocks.NothingLoaded: // it counted unless its job was paused while it ran
+			a.doubted = paused
+		default: // a full log has no room for its fatal entry
+			a.doubted = retried || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
+		}
+	}
+}
+
+// maxSubsetClaims bounds the search for the claims that add up.
+const maxSubsetClaims = 12
+
+func (c *contest) decide(unsure map[string]bool) {
+	var room, sum int64
+	for _, w := range c.windows {
+		room += max(w.room, 0)
+	}
+	var fitting []claim
+	for _, claim := range c.claims {
+		if claim.rows > room {
+			claim.task.Outcome = store.TaskRolledBack
+			continue
+		}
+		fitting = append(fitting, claim)
+		sum += claim.rows
+	}
+	chosen, found := uint(0), false
+	if sum > room {
+		chosen, found = onlySubset(fitting, room)
+	}
+	for i, claim := range fitting {
+		switch {
+		case sum == room, sum < room && !claim.doubted, found && chosen&(1<<i) != 0:
+			claim.task.Outcome = store.TaskCounted
+		case found:
+			claim.task.Outcome = store.TaskRolledBack
+		default:
+			unsure[claim.task.ID] = true
+		}
+	}
+}
+
+// onlySubset finds the claims whose rows add up to room, if only one set of logs does. Of tasks with the same log it
+// takes the last, which is the retry that went through.
+func onlySubset(claims []claim, room int64) (chosen uint, found bool) {
+	if len(claims) > maxSubsetClaims {
+		return 0, false
+	}
+	var logs []string
+	for set := uint(1); set < 1<<len(claims); set++ {
+		var sum int64
+		members := make([]string, 0, bits.OnesCount(set))
+		for i, claim := range claims {
+			if set&(1<<i) != 0 {
+				sum += claim.rows
+				members = append(members, claim.first)
+			}
+		}
+		if sum != room {
+			continue
+		}
+		if slices.Sort(members); found && (!slices.Equal(members, logs) || members[0] == "") {
+			return 0, false
+		}
+		chosen, found, logs = set, true, members
+	}
+	return chosen, found
+}

@@ -1,0 +1,166 @@
+package collector
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/srdlq/srdlq/store"
+)
+
+// ledger is the collector's copy of what the store holds for one job. It is good for as long as the lease's term.
+type ledger struct {
+	term     int64
+	head     *store.Window // the checkpoint; nil before the first window
+	open     []*window     // oldest first
+	blocking map[string]store.LetterRef
+	status   store.Job // as last stored
+}
+
+// window is a window with rejected rows that tasks may yet explain.
+type window struct {
+	store.Window
+	room       int64 // the rows that no task accounts for
+	cycle      int   // that made it, or 0 if it was read from the store
+	searchedAt time.Time
+}
+
+// maxOpenWindows bounds a job's ledger. An older window keeps its gap, and takes no more tasks.
+const maxOpenWindows = 256
+
+// An audit reads every ledger again and mends what a crash, or a write that landed late, left undone. Those follow
+// takeovers and failures, so audits start soon after one and then grow rare.
+const (
+	firstAuditAfter = 10 * time.Second
+	longestAuditGap = time.Hour
+)
+
+// loadLedgers reads the ledgers of the jobs that this agent has just come to hold, and all of them when an audit is due.
+func (c *Collector) loadLedgers(ctx context.Context) error {
+	now := c.client.Now()
+	audit := !now.Before(c.auditAt)
+	fresh := map[int64]*ledger{}
+	takeover := false
+	for id, j := range c.jobs {
+		term := c.lease.Term(resource(id))
+		if j.ledger != nil && j.ledger.term != term {
+			j.ledger = nil
+		}
+		if term != 0 && (j.ledger == nil || audit) {
+			fresh[id] = &ledger{term: term, blocking: map[string]store.LetterRef{}}
+		}
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	if err := c.readLedgers(ctx, fresh); err != nil {
+		return err
+	}
+	for id, l := range fresh {
+		j := c.jobs[id]
+		takeover = takeover || j.ledger == nil && l.head != nil
+		if j.ledger != nil && j.ledger.head != nil && (l.head == nil || l.head.Seq < j.ledger.head.Seq) {
+			delete(fresh, id) // our own last writes are committed but not yet readable
+			continue
+		}
+		c.adopt(j, l)
+	}
+	switch {
+	case takeover || c.auditEvery == 0:
+		c.auditEvery, c.auditAt = firstAuditAfter, now.Add(firstAuditAfter)
+	case audit:
+		c.auditEvery = min(c.auditEvery*4, longestAuditGap)
+		c.auditAt = now.Add(c.auditEvery)
+	}
+	return c.loadUnfinishedTasks(ctx, fresh)
+}
+
+// horizon is the time before which no more evidence can turn up for a window.
+func (c *Collector) horizon() time.Time {
+	return c.client.Now().Add(-max(c.opts.LogRetention, nativeDelay) - time.Hour)
+}
+
+func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger) error {
+	ids := slices.Sorted(maps.Keys(ledgers))
+	repaired, err := c.store.RepairWindows(ctx, ids, c.horizon())
+	if err != nil {
+		return err
+	}
+	if len(repaired) > 0 {
+		c.log.Warn().Ints64("job_ids", repaired).Msg("mended windows that a late write had overwritten")
+	}
+	heads, err := c.store.Checkpoints(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for i, head := range heads {
+		ledgers[head.JobID].head = &heads[i]
+	}
+	open, err := c.store.OpenWindows(ctx, ids, c.horizon(), maxOpenWindows)
+	if err != nil {
+		return err
+	}
+	for _, w := range open {
+		ledgers[w.JobID].open = append(ledgers[w.JobID].open, &window{Window: w.Window, room: w.Unexplained})
+	}
+	blocking, err := c.store.BlockingLetters(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for _, letter := range blocking {
+		ledgers[letter.JobID].blocking[letter.ID] = letter
+	}
+	statuses, err := c.store.Jobs(ctx, ids)
+	for _, status := range statuses {
+		ledgers[status.ID].status = status
+	}
+	return err
+}
+
+// adopt makes l the job's ledger.
+func (c *Collector) adopt(j *job, l *ledger) {
+	if j.ledger != nil {
+		for _, w := range l.open {
+			if i := slices.IndexFunc(j.ledger.open, func(old *window) bool { return old.Seq == w.Seq }); i >= 0 {
+				old := j.ledger.open[i]
+				w.StartedAt, w.EndedAt, w.searchedAt = old.StartedAt, old.EndedAt, old.searchedAt // the store keeps whole seconds
+			}
+		}
+	}
+	// What this process saw of the job's health is the better record, unless it has only just begun to look.
+	if !j.informed && l.status.ID != 0 {
+		if j.status = l.status; j.last != nil {
+			j.status = Assess(l.status, j.live, j.last.At)
+		}
+	}
+	j.status.Rewind, j.informed, j.ledger = l.status.Rewind, true, l
+	if l.head != nil && j.schema.ID == "" {
+		j.schema.ID = l.head.TableSchemaID
+	}
+}
+
+// loadUnfinishedTasks queues the tasks that the store shows to have work left, and has all others looked up again.
+func (c *Collector) loadUnfinishedTasks(ctx context.Context, ledgers map[int64]*ledger) error {
+	maps.DeleteFunc(c.recent, func(_ string, t *task) bool { return ledgers[t.JobID] != nil })
+	for _, t := range c.queue {
+		t.checked = t.checked && ledgers[t.JobID] == nil
+	}
+	ids := slices.Sorted(maps.Keys(ledgers))
+	pending, err := c.store.PendingTasks(ctx, ids, maxQueued/2)
+	if err != nil {
+		return err
+	}
+	for _, row := range pending {
+		if c.queue[row.ID] == nil {
+			c.queue[row.ID] = &task{Task: row}
+		}
+	}
+	untallied, err := c.store.UntalliedTasks(ctx, ids, c.client.Now().Add(24*time.Hour-c.opts.History))
+	for _, found := range untallied {
+		t := c.jobs[found.JobID].newTask(found.ID, c.client.Now())
+		t.Label, t.EndedAt, t.Outcome, t.recount = found.Label, found.EndedAt, store.TaskCounted, true
+		c.sight(t)
+	}
+	return err
+}

@@ -1,0 +1,125 @@
+package collector
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// distance is how far a time lies outside a window, beyond what the clocks can be off by.
+func (w *window) distance(t time.Time) time.Duration {
+	return max(w.StartedAt.Sub(t)-clockSlack, t.Sub(w.EndedAt)-clockSlack, 0)
+}
+
+// startedAfter reports whether w cannot hold t, because t had been seen before w began.
+func (w *window) startedAfter(t *task) bool {
+	seenAt := t.SeenAt
+	if seenAt.Nanosecond() == 0 { // read from the store, which keeps whole seconds
+		seenAt = seenAt.Add(time.Second)
+	}
+	return !w.StartedAt.Before(seenAt)
+}
+
+// queuedIn returns the open window during which t joined its job's ErrorLogUrls. That is the window that counted it.
+func (l *ledger) queuedIn(t *task) *window {
+	for _, w := range l.open {
+		if slices.Contains(w.NewLogs, t.ID) {
+			return w
+		}
+	}
+	return nil
+}
+
+// during returns the open windows in which t may have ended.
+func (l *ledger) during(t *task) []*window {
+	return slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.startedAfter(t) || w.distance(t.time()) > 0 })
+}
+
+// home picks the window for a task with so many rejected rows, or nil if none has room. Tasks carry no offsets, so
+// failing ErrorLogUrls it goes by time, and among windows that suit the time, by room.
+func (l *ledger) home(t *task, rows int64) *window {
+	if t.WindowSeq != 0 {
+		if i := slices.IndexFunc(l.open, func(w *window) bool { return w.Seq == t.WindowSeq }); i >= 0 {
+			return l.open[i]
+		}
+		return nil
+	}
+	if w := l.queuedIn(t); w != nil {
+		return w
+	}
+	roomy := slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.room <= 0 || w.startedAfter(t) })
+	if len(roomy) == 0 {
+		return nil
+	}
+	rank := func(worse bool) int {
+		if worse {
+			return 1
+		}
+		return 0
+	}
+	best := slices.MinFunc(roomy, func(a, b *window) int {
+		return cmp.Or(cmp.Compare(a.distance(t.time()), b.distance(t.time())),
+			rank(a.room != rows)-rank(b.room != rows), rank(a.room < rows)-rank(b.room < rows))
+	})
+	if best.distance(t.time()) > maxStray {
+		return nil
+	}
+	return best
+}
+
+// maxStray is the furthest that a task's time can lie from its window: a commit can take that long to be published, and
+// a wrong time zone is off by hours. A task further from every open window belongs to one that is no longer open.
+const maxStray = 26 * time.Hour
+
+// account books rows of a task in its window, and takes what that window lacks from its neighbours.
+func (p *pass) account(l *ledger, t *task, rows int64) {
+	w := l.home(t, rows)
+	if w == nil {
+		return
+	}
+	t.WindowSeq = w.Seq
+	more := rows - t.Accounted
+	if more > w.room {
+		p.borrow(l, w, more-w.room)
+	}
+	more = min(more, max(w.room, 0))
+	w.room -= more
+	t.Accounted += more
+}
+
+// borrow moves up to so many unexplained rows to w, from the nearest windows that have them.
+func (p *pass) borrow(l *ledger, w *window, rows int64) {
+	lenders := slices.Clone(l.open)
+	slices.SortStableFunc(lenders, func(a, b *window) int {
+		return cmp.Compare(max(a.Seq-w.Seq, w.Seq-a.Seq), max(b.Seq-w.Seq, w.Seq-b.Seq))
+	})
+	for _, lender := range lenders {
+		n := min(rows, lender.room)
+		if lender == w || n <= 0 {
+			continue
+		}
+		lender.room, lender.Borrowed = lender.room-n, lender.Borrowed-n
+		w.room, w.Borrowed = w.room+n, w.Borrowed+n
+		rows -= n
+		p.touch(lender)
+		p.touch(w)
+	}
+}
+
+// rebalance finds rows for the windows whose tasks claim more than they hold, as a repair can leave them.
+func (p *pass) rebalance(l *ledger) {
+	for _, w := range l.open {
+		if w.room < 0 {
+			p.borrow(l, w, -w.room)
+		}
+	}
+}
+
+// prune drops the windows that can take no more tasks. One that waiting tasks were put in stays, since their counts may grow.
+func (l *ledger) prune(horizon time.Time, waiting []*task) {
+	l.open = slices.DeleteFunc(l.open, func(w *window) bool {
+		inUse := func(t *task) bool { return t.WindowSeq == w.Seq || slices.Contains(w.NewLogs, t.ID) }
+		return w.EndedAt.Before(horizon) || w.room == 0 && !slices.ContainsFunc(waiting, inUse)
+	})
+	l.open = l.open[max(len(l.open)-maxOpenWindows, 0):]
+}

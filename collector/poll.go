@@ -1,0 +1,141 @@
+package collector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/srdlq/srdlq/starrocks"
+	"github.com/srdlq/srdlq/store"
+)
+
+// errNoPoll marks a poll that got nothing at all, after which asking StarRocks for more would only waste time.
+var errNoPoll = errors.New("no poll")
+
+type noPollError struct{ error }
+
+func (e noPollError) Unwrap() []error { return []error{e.error, errNoPoll} }
+
+// clockSlack is how far one of StarRocks' times, in whole seconds, can be from the same moment by Client.Now.
+const clockSlack = 3 * time.Second
+
+// poll reads the tasks and then the jobs. In that order, every task listed is already in the counters that follow.
+func (c *Collector) poll(ctx context.Context) error {
+	clockErr := c.client.SyncClock(ctx)
+	if errors.Is(clockErr, starrocks.ErrUnreachable) || errors.Is(clockErr, starrocks.ErrLogin) {
+		return noPollError{clockErr}
+	}
+	databases, err := matchingDatabases(ctx, c.client, c.opts.Jobs)
+	if err != nil {
+		return noPollError{err}
+	}
+	c.databases, c.listedAt = len(databases), c.client.Now()
+	tasks, listErr := c.client.Tasks(ctx, c.worthListing(databases))
+	seenAt := c.client.Now()
+	surveyed := survey(ctx, c.client, c.opts.Jobs, databases)
+
+	errs := []error{clockErr, listErr, c.observeJobs(surveyed)}
+	c.hasList = c.hasList || len(tasks) > 0
+	for _, listed := range tasks {
+		if j := c.jobs[listed.Label.JobID]; j != nil && !c.standingBy(j.ID) {
+			c.sight(j.listedTask(listed, seenAt))
+		}
+	}
+	if c.opts.OtherLoads {
+		errs = append(errs, c.observeLoads(ctx))
+	}
+	if c.firstPoll.IsZero() {
+		c.firstPoll = c.listedAt
+	}
+	c.noteHiddenJobs(ctx, surveyed)
+	return errors.Join(errs...)
+}
+
+// worthListing leaves out the databases that are known to have no job of ours.
+func (c *Collector) worthListing(databases []string) []string {
+	if c.firstPoll.IsZero() {
+		return databases
+	}
+	used := map[string]bool{}
+	for _, j := range c.jobs {
+		used[j.Database] = used[j.Database] || !c.standingBy(j.ID)
+	}
+	return slices.DeleteFunc(slices.Clone(databases), func(name string) bool { return !used[name] })
+}
+
+func (c *Collector) observeJobs(surveyed []DatabaseJobs) error {
+	var errs []error
+	failed := map[string]bool{}
+	for _, db := range surveyed {
+		if failed[db.Database] = db.Err != nil; db.Err != nil && !slices.Contains(errs, db.Err) {
+			errs = append(errs, db.Err)
+		}
+	}
+	for _, j := range c.jobs {
+		j.listed = j.listed && (failed[j.Database] || j.isLoad())
+	}
+	now, full := c.client.Now(), c.queueFull()
+	for _, db := range surveyed {
+		for _, live := range db.Jobs {
+			if !live.HasCounters() {
+				errs = append(errs, fmt.Errorf("job %s: its Statistic cannot be read, so its rejected rows are not counted", live.FullName()))
+			}
+			c.observeJob(live, now, full)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Collector) observeJob(live starrocks.Job, now time.Time, full bool) {
+	j := c.jobs[live.ID]
+	if j == nil {
+		j = &job{ID: live.ID}
+		if !c.firstPoll.IsZero() && live.CreatedAt.After(c.firstPoll.Add(-clockSlack)) {
+			j.BornAt = live.CreatedAt
+		}
+		c.jobs[live.ID] = j
+	}
+	j.listed, j.Database, j.Name, j.Table = true, live.Database, live.Name, live.Table
+	if len(live.Unread) > 0 && !slices.Equal(live.Unread, j.live.Unread) {
+		c.log.Warn().Str("job", live.FullName()).Strs("columns", live.Unread).Msg("SHOW ROUTINE LOAD has values that srdlq cannot read")
+	}
+	if c.standingBy(j.ID) {
+		j.live, j.last, j.status, j.informed = live, nil, store.Job{}, false
+		return
+	}
+	if live.HasCounters() {
+		j.observe(live, now, full)
+	}
+	j.live = live
+	for _, log := range live.Logs {
+		t := j.newTask(log.TaskID(), now)
+		t.LogURL, t.Queued = log.String(), true
+		c.sight(t)
+	}
+}
+
+const hiddenJobsEvery = 5 * time.Minute
+
+func (c *Collector) noteHiddenJobs(ctx context.Context, surveyed []DatabaseJobs) {
+	// A grant shows at once; a new hidden job takes until the next look.
+	c.hidden = slices.DeleteFunc(slices.Clone(c.hidden), func(ref starrocks.JobRef) bool { return c.jobs[ref.ID] != nil })
+	if c.client.Now().Sub(c.hiddenAt) < hiddenJobsEvery {
+		return
+	}
+	c.hiddenAt = c.client.Now()
+	hidden, err := HiddenJobs(ctx, c.client, c.opts.Jobs, surveyed)
+	if err != nil {
+		c.log.Debug().Err(err).Msg("cannot look for hidden jobs")
+		return
+	}
+	for _, ref := range hidden {
+		if !slices.Contains(c.hidden, ref) {
+			c.log.Warn().Str("job", ref.Database+"."+ref.Name).
+				Str("fix", string(starrocks.SQL("GRANT SELECT ON TABLE ? TO USER ?", starrocks.Name(ref.Database, ref.Table), c.client.User()))).
+				Msg("a missing grant hides this job, so its rejected rows are not collected")
+		}
+	}
+	c.hidden = hidden
+}

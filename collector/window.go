@@ -1,0 +1,156 @@
+package collector
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/starrocks"
+	"github.com/srdlq/srdlq/store"
+)
+
+// resetAfter is how much newer than the checkpoint a poll with lower counters must be for them to have really gone down.
+// Otherwise it is a poll that another agent's has overtaken.
+const resetAfter = 5 * time.Minute
+
+// kindOf says what happened to a job between two polls.
+func kindOf(prev, next snapshot) store.WindowKind {
+	a, b := prev.Counters, next.Counters
+	if b.TotalRows < a.TotalRows || b.ErrorRows < a.ErrorRows || b.ReceivedBytes < a.ReceivedBytes {
+		return store.WindowReset
+	}
+	for partition, offset := range next.Offsets {
+		if before, ok := prev.Offsets[partition]; ok && offset < before {
+			return store.WindowRewound
+		}
+	}
+	// A task that reads only tombstones also moves offsets without a byte, but it aborts, in a job that is running.
+	idle := b.ReceivedBytes == a.ReceivedBytes && b.TotalRows == a.TotalRows && b.CommittedTasks == a.CommittedTasks
+	byHand := b.AbortedTasks == a.AbortedTasks || prev.Paused || next.Paused
+	if idle && byHand && advance(prev.Offsets, next.Offsets) > 0 {
+		return store.WindowSkipped
+	}
+	return store.WindowNormal
+}
+
+// advance returns how many offsets lie between two positions, in the partitions that both know.
+func advance(from, to starrocks.Offsets) int64 {
+	var n int64
+	for partition, offset := range to {
+		if before, ok := from[partition]; ok {
+			n += max(offset-before, 0)
+		}
+	}
+	return n
+}
+
+// closeWindows turns a job's snapshots into windows, and returns those that stay: at most the last, if it is quiet.
+func (p *pass) closeWindows(ctx context.Context, j *job) ([]snapshot, error) {
+	l := j.ledger
+	snapshots := j.unsettled()
+	var before *snapshot // the poll before s, if it made no window
+	for i, s := range snapshots {
+		last := i == len(snapshots)-1
+		w, changed := j.nextWindow(s, before)
+		due := l.head == nil || s.At.Truncate(time.Minute).After(l.head.EndedAt)
+		if !changed || last && s.Quiet && w.RejectedRows == 0 && !due {
+			if before = &snapshots[i]; last {
+				s.Quiet = true
+				return []snapshot{s}, nil
+			}
+			continue
+		}
+		if err := p.followRewind(ctx, j, w); err != nil {
+			return nil, err
+		}
+		w.TableSchemaID = j.schema.ID
+		p.saveDefinitions(j, w)
+		p.addWindow(j, w)
+		l.head, before = &w, &snapshots[i]
+	}
+	return nil, nil
+}
+
+// unsettled leaves out the snapshots that the checkpoint already covers, as after a crash or another agent's turn.
+func (j *job) unsettled() []snapshot {
+	head, snapshots := j.ledger.head, j.Snapshots
+	if head == nil {
+		return snapshots
+	}
+	for i, s := range slices.Backward(snapshots) {
+		if s.Counters == head.Counters && maps.Equal(s.Offsets, head.To) {
+			snapshots = snapshots[i:]
+			break
+		}
+	}
+	for len(snapshots) > 1 && snapshots[0].At.Before(head.EndedAt) {
+		snapshots = snapshots[1:]
+	}
+	return snapshots
+}
+
+// nextWindow returns the window from the job's checkpoint to s, and whether there is anything in it.
+func (j *job) nextWindow(s snapshot, before *snapshot) (store.Window, bool) {
+	w := store.Window{
+		JobID: j.ID, Database: j.Database, JobName: j.Name, Table: j.Table, Kind: store.WindowNormal, EndedAt: s.At,
+		To: s.Offsets, GapCause: deadletter.GapNeverSeen, Rollback: s.Rollback,
+		Logs: s.Logs, Counters: s.Counters, SettingsID: s.SettingsID,
+	}
+	if s.Overflow {
+		w.GapCause = deadletter.GapSpoolFull
+	}
+	prev := store.Window{EndedAt: j.BornAt}
+	switch {
+	case j.ledger.head != nil:
+		prev = *j.ledger.head
+		at := snapshot{Counters: prev.Counters, Offsets: prev.To, Paused: prev.Rollback != "" || before != nil && before.Paused}
+		w.Kind = kindOf(at, s)
+	case j.BornAt.IsZero():
+		w.Kind, prev.EndedAt = store.WindowEarlier, j.createdAt(s)
+	}
+	w.Seq, w.Epoch, w.RejectedTotal = prev.Seq+1, prev.Epoch, prev.RejectedTotal+max(s.Counters.ErrorRows-prev.Counters.ErrorRows, 0)
+	w.Span(prev)
+	if before != nil && before.At.After(w.StartedAt) {
+		w.StartedAt = before.At
+	}
+	w.NewLogs = slices.DeleteFunc(slices.Clone(s.Logs), func(id string) bool { return slices.Contains(prev.Logs, id) })
+	switch w.Kind {
+	case store.WindowReset:
+		w.Epoch++
+		return w, s.At.Sub(prev.EndedAt) > resetAfter
+	case store.WindowRewound:
+		w.Epoch++
+	case store.WindowSkipped:
+		w.SkippedOffsets = advance(w.From, w.To)
+	}
+	same := prev.Seq != 0 && s.Counters == prev.Counters && maps.Equal(s.Offsets, prev.To) && s.SettingsID == prev.SettingsID
+	return w, !same
+}
+
+func (j *job) createdAt(first snapshot) time.Time {
+	if j.live.CreatedAt.IsZero() {
+		return first.At
+	}
+	return j.live.CreatedAt
+}
+
+func (p *pass) addWindow(j *job, stored store.Window) {
+	w := &window{Window: stored, room: stored.RejectedRows, cycle: p.cycle}
+	p.touch(w)
+	if w.room > 0 {
+		j.ledger.open = append(j.ledger.open, w)
+	}
+}
+
+// saveDefinitions has those that w names stored, unless the window before it named them too.
+func (p *pass) saveDefinitions(j *job, w store.Window) {
+	head := j.ledger.head
+	if settings, ok := j.Settings[w.SettingsID]; ok && (head == nil || head.SettingsID != w.SettingsID) {
+		p.definitions[settings.ID] = settings
+	}
+	if j.schema.Body != "" && (head == nil || head.TableSchemaID != w.TableSchemaID) {
+		p.definitions[j.schema.ID] = j.schema
+	}
+}
