@@ -162,7 +162,7 @@ func (c *Collector) prepare(ctx context.Context) error {
 		resources = append(resources, resource(id))
 	}
 	if err := c.lease.Claim(ctx, resources); err != nil {
-		return fmt.Errorf("take the lease on the jobs: %w", err)
+		return err
 	}
 	if err := c.loadLedgers(ctx); err != nil {
 		return fmt.Errorf("read the jobs' checkpoints: %w", err)

@@ -63,9 +63,13 @@ func (cl *client) GetCredential(user string) (server.Credential, bool, error) {
 }
 
 func (cl *client) Authenticate(conn *server.Conn, plugin string, proof []byte) (err error) {
-	if plugin == mysql.AUTH_CLEAR_PASSWORD {
+	account, _ := cl.cluster.wh.Account(conn.GetUser())
+	switch {
+	case plugin == mysql.AUTH_CLEAR_PASSWORD:
 		err = cl.cluster.wh.Authenticate(conn.GetUser(), strings.TrimSuffix(string(proof), "\x00"))
-	} else {
+	case account.Password == "" && len(proof) > 1: // go-mysql panics on comparing a proof with no password
+		err = server.ErrAccessDenied
+	default:
 		err = cl.DefaultAuthenticationProvider.Authenticate(conn, plugin, proof)
 	}
 	if err != nil || !cl.known {
