@@ -32,11 +32,13 @@ func (c *Collector) persist() {
 	}
 	slices.SortFunc(saved.Jobs, func(a, b *job) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortFunc(saved.Tasks, func(a, b *task) int { return cmp.Compare(a.ID, b.ID) })
+	failing := c.spool.queueErr != nil
 	data, err := json.Marshal(saved)
 	if err == nil {
-		err = c.spool.writeQueue(data)
+		c.spool.writeQueue(data)
+		err = c.spool.queueErr
 	}
-	if err != nil {
+	if err != nil && !failing {
 		c.log.Error().Err(err).Msg("cannot write the spool: collection goes on, but a crash during a store outage would leave gaps")
 	}
 }

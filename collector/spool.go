@@ -183,19 +183,14 @@ func (s *spool) readQueue() ([]byte, error) {
 	return data, err
 }
 
-// writeQueue replaces the queue's file if it has changed, and returns the error only when it is a new one.
-func (s *spool) writeQueue(data []byte) error {
+// writeQueue replaces the queue's file if it has changed. The outcome is in queueErr.
+func (s *spool) writeQueue(data []byte) {
 	sum := sha256.Sum256(data)
 	if sum == s.queueSum && s.queueErr == nil {
-		return nil
+		return
 	}
-	failing := s.queueErr != nil
 	s.queueErr = s.write(filepath.Join(s.dir, queueFile), data)
 	s.queueSum, s.queueBytes = sum, int64(len(data))
-	if failing {
-		return nil
-	}
-	return s.queueErr
 }
 
 // usage returns the bytes on disk, and whether something that belongs there is not.

@@ -64,7 +64,7 @@ func TestLettersStoredJustBeforeACrashAreCounted(t *testing.T) {
 				f.RefuseWrites("dlq")
 			}
 		})
-		if f.cycle().StoreErr == nil && f.cycle().StoreErr == nil {
+		if f.cycle().StoreErr == nil {
 			t.Fatal("the store took the windows")
 		}
 		f.SetHook(nil)
