@@ -11,7 +11,7 @@ import (
 	"github.com/srdlq/srdlq/starrocks"
 )
 
-// Period selects the windows of some jobs. One that lies partly between Since and Until counts whole.
+// Period selects the windows of some jobs that ended at Since or later and before Until, so that periods add up.
 type Period struct {
 	Jobs         starrocks.JobFilter
 	Since, Until time.Time // zero for no bound
@@ -23,7 +23,7 @@ func (p Period) condition() starrocks.Raw {
 		conditions = append(conditions, starrocks.SQL("ended_at >= ?", p.Since))
 	}
 	if !p.Until.IsZero() {
-		conditions = append(conditions, starrocks.SQL("started_at < ?", p.Until))
+		conditions = append(conditions, starrocks.SQL("ended_at < ?", p.Until))
 	}
 	return allOf(conditions)
 }

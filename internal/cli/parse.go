@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -91,11 +94,22 @@ func (s *session) readLog(file string, limit config.Size) ([]errorlog.Entry, err
 	if len(log) > int(limit) {
 		return nil, fmt.Errorf("%s is larger than %v: raise limits.log_size in a file given by --config", name, limit)
 	}
+	if !bytes.Contains(log, []byte("\n")) && bytes.Contains(log, []byte("\rError: ")) {
+		return nil, fmt.Errorf("%s ends its lines with CR alone, which StarRocks does not: save it with LF", name)
+	}
 	entries, err := errorlog.Parse(log, errorlog.Options{})
 	if err != nil {
 		return entries, fmt.Errorf("%s: %w", name, err)
 	}
+	if slices.ContainsFunc(entries, endsInBlank) {
+		s.notef("%s: some rows end in a space or a CR. That is kept as data; if an editor added it, download the log again.", name)
+	}
 	return entries, nil
+}
+
+// endsInBlank reports what may be a row's own bytes, or an editor's: nothing in a log tells them apart.
+func endsInBlank(e errorlog.Entry) bool {
+	return len(bytes.TrimRight(e.Payload, " \r")) < len(e.Payload) || strings.TrimRight(e.Column, " \r") != e.Column
 }
 
 func (s *session) printEntries(entries []errorlog.Entry) error {

@@ -35,7 +35,7 @@ func (d *decoder) report(line int, format string, args ...any) {
 func (d *decoder) document(text []byte, into reflect.Value) {
 	var documents []yaml.Node
 	if err := yaml.Load(text, &documents, yaml.WithAllDocuments()); err != nil {
-		d.syntax(err)
+		d.syntax(err, string(text))
 		return
 	}
 	found := false
@@ -52,8 +52,16 @@ func (d *decoder) document(text []byte, into reflect.Value) {
 	}
 }
 
-func (d *decoder) syntax(err error) {
-	const hint = "indent with spaces, and put quotes around a value that starts with * or @"
+func (d *decoder) syntax(err error, text string) {
+	hint := "check the indentation, and put quotes around a value that starts with * or @"
+	switch {
+	case strings.Contains("\n"+text, "\n```"):
+		hint = "remove the ``` lines"
+	case strings.Contains(text, "\u00a0"):
+		hint = "replace each no-break space, as copied from a web page, with a plain one"
+	case strings.Contains(text, "\t"):
+		hint = "indent with spaces, not tabs"
+	}
 	load, ok := errors.AsType[*yaml.LoadError](err)
 	switch {
 	case !ok:
@@ -72,6 +80,10 @@ func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag(
 func (d *decoder) value(n *yaml.Node, v reflect.Value, key string) {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
+	}
+	if n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!") {
+		d.report(n.Line, "%s starts with !, and so needs quotes", key)
+		return
 	}
 	if isNull(n) { // as left by commenting out all of a section
 		return

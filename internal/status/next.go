@@ -123,8 +123,11 @@ func (a adviser) alter(text, clause string) []Step {
 	s := a.live.Settings
 	if strings.Contains(s.Columns, "=") || s.Where != "" || strings.ContainsAny(s.ColumnSeparator+s.RowDelimiter, `\'"`) ||
 		!plainName.MatchString(a.Name) || !plainName.MatchString(a.Table) || slices.Contains(a.live.Unread, "JobProperties") {
-		return []Step{step(text + " STOP the job and CREATE it again from its original statement, at its present offsets but with " + clause +
-			". Do not ALTER it: that could damage its COLUMNS, WHERE or separators at a later FE restart.")}
+		return []Step{
+			step(text + " STOP the job and CREATE it again from its original statement, with every partition at its present offset."),
+			step("The one change to make in it: " + clause),
+			step("Do not ALTER it: that could damage its COLUMNS, WHERE or separators at a later FE restart."),
+		}
 	}
 	commands := []string{fmt.Sprintf("ALTER ROUTINE LOAD FOR %s %s;", starrocks.Name(a.Database, a.Name), clause), a.sql("RESUME")}
 	if a.State != starrocks.Paused {

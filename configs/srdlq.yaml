@@ -1,0 +1,52 @@
+# srdlq's settings. Every key is optional: the values that are not commented out are the defaults.
+# docs/configuration.md describes each.
+
+starrocks:
+  addresses: ["127.0.0.1:9030"]          # the FEs' MySQL ports, tried in turn
+  # http_addresses: ["127.0.0.1:8030"]   # for Stream Load; default: the same hosts, port 8030
+  user: root                             # configs/grants.sql sets up a user with less power
+  # password: "${STARROCKS_PASSWORD}"    # or SRDLQ_PASSWORD in the environment, or:
+  # password_file: /run/secrets/starrocks
+  ldap: false                            # true sends the password as it is, so use TLS with it
+  timeout: 30s                           # for each query, load and log
+  tls:
+    # enabled: true                      # any other key here also turns it on
+    # ca_file: ca.pem                    # default: the system's certificates
+    # cert_file: client.pem
+    # key_file: client.key
+    # server_name: fe.example.com
+    # insecure_skip_verify: false
+  # Where BEs call themselves by names that only resolve inside Kubernetes:
+  # host_rewrites:
+  #   - from: "*.svc.cluster.local"
+  #     to: "{name}.starrocks.example.com"
+
+schedule: "@every 10s"                   # or a cron expression, such as "*/5 * * * *"
+# state_dir: /var/lib/srdlq              # the spool; default: under ~/.local/state/srdlq
+
+jobs:                                    # database.job, where * is any text
+  include: ["*.*"]
+  exclude: []
+
+store:
+  database: dlq
+  # replication_num: 3                   # default: the cluster's, or 1 if it has too few BEs
+  write_by: auto                         # auto, stream_load or insert
+
+collect:
+  log_retention: 48h                     # the BEs' load_error_log_reserve_hours
+  concurrency: 8                         # error logs fetched at a time
+  other_loads: false                     # also Stream Load, Broker Load and INSERT
+  lease: 2m                              # how long a standby waits for an agent that died
+
+limits:                                  # what exceeds one is counted as a gap
+  log_size: 128MiB
+  entry_size: 16MiB
+  spool_size: 1GiB
+
+retention:
+  history: 30d
+
+log:
+  level: info                            # debug, info, warn or error
+  format: auto                           # console on a terminal, otherwise json
