@@ -1,0 +1,166 @@
+package fault
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/srdlq/srdlq/test/harness"
+	"github.com/srdlq/srdlq/test/simcluster"
+)
+
+// state is the store and the truth at about one moment.
+type state struct {
+	tasks   []harness.Row // read before letters, so that each had its letters by then
+	letters []harness.Row
+	jobs    []jobState
+}
+
+// jobState pairs the letters of a job with the rows that it rejected.
+type jobState struct {
+	*job
+	truth    simcluster.Job
+	captured int64
+	missing  []simcluster.Rejection
+	doubled  []harness.Row // letters of a row that another letter has
+	baseless []harness.Row // letters of no row that was rejected for good
+}
+
+// history is what earlier looks at the store have found, and what was decided since.
+type history struct {
+	letters map[string]harness.Row // by id, each rejected row's as first seen
+	gone    map[string]bool
+	triage  map[string]string // by id, the status given
+	due     map[string]bool   // those that retention may remove
+}
+
+func newHistory() history {
+	return history{letters: map[string]harness.Row{}, gone: map[string]bool{}, triage: map[string]string{}, due: map[string]bool{}}
+}
+
+// observe reads the store. While too many BEs are down for that, the state is nil.
+func (r *run) observe() *state {
+	tasks, err := r.TryQuery("SELECT task_id, captured_rows FROM {store}.load_tasks")
+	if err != nil && strings.Contains(strings.ToLower(err.Error()), "alive") {
+		return nil
+	}
+	r.Must(err)
+	s := &state{tasks: tasks}
+	s.letters, err = r.Letters("true")
+	r.Must(err)
+	var rejected []harness.Row
+	present := map[string]bool{}
+	for _, letter := range s.letters {
+		if present[letter["id"]] = true; letter["outcome"] == "rejected" {
+			rejected = append(rejected, letter)
+			if r.history.letters[letter["id"]] == nil {
+				r.history.letters[letter["id"]] = letter
+			}
+		}
+	}
+	for id := range r.history.due {
+		if !present[id] {
+			rejected = append(rejected, r.history.letters[id]) // it still counts as captured
+		}
+	}
+	for _, j := range r.jobs {
+		s.jobs = append(s.jobs, pair(j, r.truth(j), rejected))
+	}
+	return s
+}
+
+func markOf(letter harness.Row) string { return markSyntax.FindString(letter["payload"]) }
+
+// pair matches letters to rows as multisets. A letter goes first to a row of its own task. Failing that, it may come
+// from the log of an attempt that was rolled back, when nothing tells that from the retry which counted.
+func pair(j *job, truth simcluster.Job, letters []harness.Row) jobState {
+	s := jobState{job: j, truth: truth}
+	rows := map[string][]simcluster.Rejection{}
+	rejected := truth.Rejected()
+	for _, row := range rejected {
+		mark := markSyntax.FindString(row.Source)
+		rows[mark] = append(rows[mark], row)
+	}
+	take := func(letter harness.Row, suits func(simcluster.Rejection) bool) bool {
+		same := rows[markOf(letter)]
+		for i, row := range same {
+			if suits(row) && describes(letter, row) {
+				rows[markOf(letter)] = append(same[:i], same[i+1:]...)
+				s.captured++
+				return true
+			}
+		}
+		return false
+	}
+	var strays []harness.Row
+	for _, letter := range letters {
+		if letter["job_name"] == j.Name && !take(letter, func(row simcluster.Rejection) bool { return row.Task.UUID == letter["task_id"] }) {
+			strays = append(strays, letter)
+		}
+	}
+	for _, letter := range strays {
+		switch same, known := rows[markOf(letter)]; {
+		case take(letter, func(simcluster.Rejection) bool { return true }):
+		case known && len(same) == 0:
+			s.doubled = append(s.doubled, letter)
+		default:
+			s.baseless = append(s.baseless, letter)
+		}
+	}
+	for _, row := range rejected {
+		mark := markSyntax.FindString(row.Source)
+		s.missing = append(s.missing, rows[mark]...)
+		delete(rows, mark)
+	}
+	return s
+}
+
+// describes reports whether all that a letter claims to know of a row is so.
+func describes(letter harness.Row, row simcluster.Rejection) bool {
+	if kind := letter["payload_kind"]; (kind == "row" || kind == "message") && letter["payload"] != row.Source {
+		return false
+	}
+	return letter["kafka_offset"] == "" ||
+		harness.Int(letter, "kafka_offset") == row.Offset && harness.Int(letter, "kafka_partition") == int64(row.Partition)
+}
+
+// countOutcome adds to the tally what the run came to.
+func (r *run) countOutcome() {
+	r.tally["seeds on "+r.Version.String()]++
+	for _, j := range r.observe().jobs {
+		r.tally["rows rejected"] += int(j.truth.Counts.Filtered)
+		r.tally["rows captured"] += int(j.captured)
+	}
+	for _, gap := range r.Query("SELECT cause, missing FROM {store}.gaps") {
+		r.tally["rows missing: "+gap["cause"]] += int(harness.Int(gap, "missing"))
+	}
+	r.tally["letters removed by retention"] += len(r.history.gone)
+}
+
+var uuidTail = regexp.MustCompile(`(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// dump prints the truth about the tasks beside the store's account of them.
+func (r *run) dump() string {
+	var b strings.Builder
+	for _, t := range r.tasks() {
+		if len(t.Rejected) > 0 || t.Fatal != nil {
+			fmt.Fprintf(&b, "%s %s %.8s be%d %v rejected=%d harm=%v %s %.50s\n", t.Ended.UTC().Format("15:04:05.000"),
+				strings.Split(t.Label, "-")[0], t.UUID, t.BE, t.Ranges, len(t.Rejected), r.harms[t.UUID], t.Outcome, t.Reason)
+		}
+	}
+	for _, table := range []struct{ name, columns, order string }{
+		{"load_tasks", "job_name task_id fate outcome ended_at seen_at fetch_state window_seq rejected_rows accounted_rows captured_rows gap_cause", "seen_at"},
+		{"job_windows", "job_name seq kind started_at ended_at rejected_rows borrowed_rows rejected_total aborted_tasks rollback_sign new_logs", "seq"},
+		{"gaps", "job_name seq cause missing", "seq"},
+	} {
+		rows, err := r.TryQuery(fmt.Sprintf("SELECT * FROM {store}.%s ORDER BY job_name, %s", table.name, table.order))
+		fmt.Fprintf(&b, "%s: %s (error: %v)\n", table.name, table.columns, err)
+		for _, row := range rows {
+			for column := range strings.FieldsSeq(table.columns) {
+				fmt.Fprintf(&b, " %s |", uuidTail.ReplaceAllString(row[column], ""))
+			}
+			b.WriteString("\n")
+		}
+	}
+	return b.String()
+}
