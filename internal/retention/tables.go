@@ -1,0 +1,66 @@
+package retention
+
+import "github.com/srdlq/srdlq/starrocks"
+
+// tables says when the rows of each of the store's tables go. A table comes after the one that its rows belong to.
+func tables() []table {
+	return []table{
+		kept("schema_version"),
+		special("dead_letters"),
+		special("triage"),
+		ofLetter("payload_parts", "id"),
+		special("job_windows"),
+		special("load_tasks"),
+		special("jobs"),
+		special("definitions"),
+		special("leases"),
+	}
+}
+
+type table struct {
+	name   string
+	rule   rule
+	column string
+
+	parent, parentColumn string
+	condition            starrocks.Raw
+}
+
+type rule int
+
+const (
+	ruleKept rule = iota
+	ruleSpecial
+	ruleAge
+	ruleLetter
+	ruleParent
+)
+
+// kept is a table that does not grow, or whose own package removes its rows.
+func kept(name string) table { return table{name: name, rule: ruleKept} }
+
+// special is a table with code of its own in this package.
+func special(name string) table { return table{name: name, rule: ruleSpecial} }
+
+// byAge is a table whose rows go when a DATETIME column is older than the history. A NULL there keeps the row.
+func byAge(name, column string) table { return table{name: name, rule: ruleAge, column: column} }
+
+// ofLetter is a table whose rows go with the letter whose id is in a column.
+func ofLetter(name, column string) table { return table{name: name, rule: ruleLetter, column: column} }
+
+// ofJob is a table whose rows go with the job whose id is in job_id, once that has ended and has no letters.
+func ofJob(name string) table { return ofRow(name, "job_id", "jobs", "job_id") }
+
+// ofWindow is a table whose rows go with the window that its columns job_id and seqColumn name.
+func ofWindow(name, seqColumn string) table { return ofRow(name, seqColumn, "job_windows", "seq") }
+
+// ofRow is a table whose rows go with the row of a byAge table that has the same value in parentColumn.
+func ofRow(name, column, parent, parentColumn string) table {
+	return table{name: name, rule: ruleParent, column: column, parent: parent, parentColumn: parentColumn}
+}
+
+// where keeps the rows of a byAge table that do not meet a condition, such as "`outcome` <> 'running'".
+func (t table) where(condition starrocks.Raw) table {
+	t.condition = condition
+	return t
+}
