@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/srdlq/srdlq/deadletter"
 )
@@ -84,6 +85,9 @@ func Record(message string, raw []byte) Entry {
 	}
 	e := newEntry(r, string(raw)+"\n", Options{Committed: true})
 	e.Sampled = false // the table has a record for every row
+	if e.Code == deadletter.InvalidUTF8 && utf8.Valid(raw) {
+		e.PayloadKind = deadletter.PayloadFragment // its invalid bytes have been replaced
+	}
 	return e
 }
 

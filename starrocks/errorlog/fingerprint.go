@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/srdlq/srdlq/deadletter"
@@ -26,11 +27,14 @@ func (e Entry) Fingerprint() string {
 	}
 	h := sha256.New()
 	for _, part := range parts {
-		part = string([]rune(part)) // as JSON, a native record has U+FFFD for each invalid byte
+		part = replacements.ReplaceAllLiteralString(part, "\uFFFD")
 		fmt.Fprintf(h, "%d:%s", len(part), part)
 	}
 	return hex.EncodeToString(h.Sum(nil)[:8])
 }
+
+// replacements matches a run of invalid bytes, and the U+FFFDs that a native record, being JSON, has in their place.
+var replacements = regexp.MustCompile(`\x{FFFD}+`)
 
 // canonicalTuple gives one text for the log's "[1, 'a']" and the native "1,'a'".
 // Strings are not escaped, so it drops the spaces after every comma that could separate two items.

@@ -124,7 +124,6 @@ func TestLogEntryAndNativeRecordOfARowAgree(t *testing.T) {
 		{columnCount(2, "|"), "1,a|", columnCount(2, "|"), "1,a|"},
 		{columnCount(2, `\n`), "1\ta", columnCount(2, `\n`), "1\ta"},
 		{columnCount(3, `\n`), "1\ta\t", columnCount(3, `\n`), "1\ta\t"},
-		{badUTF8, "1,\xff", badUTF8, "1,\uFFFD"},
 		{"Words of a later release", "[1, 'a']", "Words of a later release", "1,'a'"},
 	} {
 		logged, native := parse(t, entry(c.logged, c.row), errorlog.Options{})[0], errorlog.Record(c.message, []byte(c.raw))
@@ -135,6 +134,16 @@ func TestLogEntryAndNativeRecordOfARowAgree(t *testing.T) {
 			t.Errorf("%q and %q share a fingerprint", c.row, other)
 		}
 		seen[logged.Fingerprint()] = c.row
+	}
+}
+
+func TestANativeRecordWithReplacedBytesIsItsEntryButCannotBeReplayed(t *testing.T) {
+	t.Parallel()
+	logged := parse(t, entry(badUTF8, "1,\xff\xfe"), errorlog.Options{})[0]
+	for _, raw := range []string{"1,\uFFFD", "1,\uFFFD\uFFFD"} {
+		if native := errorlog.Record(badUTF8, []byte(raw)); native.Fingerprint() != logged.Fingerprint() || native.PayloadKind.Replayable() {
+			t.Errorf("%q: log gives %+v, record %+v", raw, logged, native)
+		}
 	}
 }
 
