@@ -54,7 +54,11 @@ func (c *Collector) loadLedgers(ctx context.Context) error {
 	if len(fresh) == 0 {
 		return nil
 	}
-	if err := c.readLedgers(ctx, fresh); err != nil {
+	unfinished, err := c.unfinishedTasks(ctx, slices.Sorted(maps.Keys(fresh)))
+	if err != nil {
+		return err
+	}
+	if err := c.readLedgers(ctx, fresh, c.horizonFor(slices.AppendSeq(slices.Clone(unfinished), maps.Values(c.queue)))); err != nil {
 		return err
 	}
 	for id, l := range fresh {
@@ -73,7 +77,8 @@ func (c *Collector) loadLedgers(ctx context.Context) error {
 		c.auditEvery = min(c.auditEvery*4, longestAuditGap)
 		c.auditAt = now.Add(c.auditEvery)
 	}
-	return c.loadUnfinishedTasks(ctx, fresh)
+	c.requeue(fresh, unfinished)
+	return nil
 }
 
 // horizon is the time before which no more evidence can turn up for a window.
@@ -81,9 +86,20 @@ func (c *Collector) horizon() time.Time {
 	return c.client.Now().Add(-max(c.opts.LogRetention, nativeDelay) - time.Hour)
 }
 
-func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger) error {
+// horizonFor moves the horizon back to the windows of tasks that an outage has kept waiting beyond it.
+func (c *Collector) horizonFor(waiting []*task) time.Time {
+	horizon := c.horizon()
+	for _, t := range waiting {
+		if needed := t.time().Add(-time.Hour); needed.Before(horizon) {
+			horizon = needed
+		}
+	}
+	return horizon
+}
+
+func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger, horizon time.Time) error {
 	ids := slices.Sorted(maps.Keys(ledgers))
-	repaired, err := c.store.RepairWindows(ctx, ids, c.horizon())
+	repaired, err := c.store.RepairWindows(ctx, ids, horizon)
 	if err != nil {
 		return err
 	}
@@ -97,7 +113,7 @@ func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger) 
 	for i, head := range heads {
 		ledgers[head.JobID].head = &heads[i]
 	}
-	open, err := c.store.OpenWindows(ctx, ids, c.horizon(), maxOpenWindows)
+	open, err := c.store.OpenWindows(ctx, ids, horizon, maxOpenWindows)
 	if err != nil {
 		return err
 	}
@@ -140,27 +156,38 @@ func (c *Collector) adopt(j *job, l *ledger) {
 	}
 }
 
-// loadUnfinishedTasks queues the tasks that the store shows to have work left, and has all others looked up again.
-func (c *Collector) loadUnfinishedTasks(ctx context.Context, ledgers map[int64]*ledger) error {
-	maps.DeleteFunc(c.recent, func(_ string, t *task) bool { return ledgers[t.JobID] != nil })
-	for _, t := range c.queue {
-		t.checked = t.checked && ledgers[t.JobID] == nil
-	}
-	ids := slices.Sorted(maps.Keys(ledgers))
+// unfinishedTasks returns the tasks of some jobs that the store shows to have work left.
+func (c *Collector) unfinishedTasks(ctx context.Context, ids []int64) ([]*task, error) {
 	pending, err := c.store.PendingTasks(ctx, ids, maxQueued/2)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	var tasks []*task
 	for _, row := range pending {
-		if c.queue[row.ID] == nil {
-			c.queue[row.ID] = &task{Task: row}
-		}
+		tasks = append(tasks, &task{Task: row})
 	}
 	untallied, err := c.store.UntalliedTasks(ctx, ids, c.client.Now().Add(24*time.Hour-c.opts.History))
 	for _, found := range untallied {
 		t := c.jobs[found.JobID].newTask(found.ID, c.client.Now())
 		t.Label, t.EndedAt, t.Outcome, t.recount = found.Label, found.EndedAt, store.TaskCounted, true
-		c.sight(t)
+		tasks = append(tasks, t)
 	}
-	return err
+	return tasks, err
+}
+
+// requeue queues the unfinished tasks of the jobs whose ledgers are new, and has all their others looked up again.
+func (c *Collector) requeue(ledgers map[int64]*ledger, unfinished []*task) {
+	maps.DeleteFunc(c.recent, func(_ string, t *task) bool { return ledgers[t.JobID] != nil })
+	for _, t := range c.queue {
+		t.checked = t.checked && ledgers[t.JobID] == nil
+	}
+	for _, t := range unfinished {
+		switch {
+		case ledgers[t.JobID] == nil:
+		case t.recount:
+			c.sight(t)
+		case c.queue[t.ID] == nil:
+			c.queue[t.ID] = t
+		}
+	}
 }

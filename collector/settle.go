@@ -249,6 +249,6 @@ func (p *pass) commit() {
 				p.finish(t)
 			}
 		}
-		j.ledger.prune(p.horizon(), waiting)
+		j.ledger.prune(p.horizonFor(waiting), waiting)
 	}
 }
