@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
@@ -19,18 +22,52 @@ type Filter struct {
 	Groups   []string // whole ids or their beginnings
 	Statuses []deadletter.Status
 	Owners   []string
+	Runs     []string  // whole ids or their beginnings, of runs that selected the letter
 	Since    time.Time // rejected then or later
 	Until    time.Time // rejected before then
 	Grep     string    // plain text in the message or the payload's first MiB; ASCII letters in any case
 }
 
 // IsEmpty reports whether the filter selects every letter, which no command that changes letters may accept.
-func (f Filter) IsEmpty() bool { return len(f.conditions()) == 0 }
+func (f Filter) IsEmpty() bool { return f.String() == "" }
 
-// Condition returns the filter as SQL on the view letters.
-func (f Filter) Condition() starrocks.Raw { return allOf(f.conditions()) }
+// String returns the filter as the flags that would make it.
+func (f Filter) String() string {
+	words := slices.Concat(flags("job", f.Jobs...), flags("code", f.Codes...), flags("column", f.Columns...), flags("group", f.Groups...),
+		flags("status", f.Statuses...), flags("owner", f.Owners...), flags("run", f.Runs...))
+	if !f.Since.IsZero() {
+		words = append(words, flags("since", f.Since.UTC().Format(time.RFC3339))...)
+	}
+	if !f.Until.IsZero() {
+		words = append(words, flags("until", f.Until.UTC().Format(time.RFC3339))...)
+	}
+	if f.Grep != "" {
+		words = append(words, flags("grep", f.Grep)...)
+	}
+	for _, id := range f.IDs {
+		words = append(words, shellWord(id))
+	}
+	return strings.Join(words, " ")
+}
 
-func (f Filter) conditions() []starrocks.Raw {
+func flags[T any](name string, values ...T) (words []string) {
+	for _, value := range values {
+		words = append(words, "--"+name, shellWord(fmt.Sprint(value)))
+	}
+	return words
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_.:@-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// Condition returns a filter as SQL on the view letters.
+func (s *Store) Condition(f Filter) starrocks.Raw {
 	var all []starrocks.Raw
 	add := func(set bool, template string, args ...any) {
 		if set {
@@ -48,12 +85,13 @@ func (f Filter) conditions() []starrocks.Raw {
 	add(len(f.Groups) > 0, "(?)", startsWithAny("group_id", f.Groups))
 	add(len(f.Statuses) > 0, "`status` IN (?)", f.Statuses)
 	add(len(f.Owners) > 0, "`owner` IN (?)", f.Owners)
+	add(len(f.Runs) > 0, "`id` IN (SELECT letter_id FROM ? WHERE ?)", s.Table("run_letters"), startsWithAny("run_id", f.Runs))
 	add(!f.Since.IsZero(), "rejected_at >= ?", f.Since)
 	add(!f.Until.IsZero(), "rejected_at < ?", f.Until)
 	add(f.Grep != "", "(instr(lower(error_message), lower(?)) > 0"+
 		" OR instr(lower(CASE WHEN payload_encoding = ? THEN from_base64(payload) ELSE payload END), lower(?)) > 0)",
 		f.Grep, deadletter.Base64, f.Grep)
-	return all
+	return allOf(all)
 }
 
 func allOf(conditions []starrocks.Raw) starrocks.Raw {
@@ -92,6 +130,15 @@ type TriagedLetter struct {
 	UpdatedAt *time.Time        `json:"updated_at"`
 }
 
+// Size returns about how many bytes the letter takes in memory, with its whole payload.
+func (l TriagedLetter) Size() int64 {
+	size := max(int64(len(l.Payload)), l.PayloadBytes) + int64(len(l.Message)+len(orZero(l.Key))+len(orZero(l.Note)))
+	for _, header := range l.Headers {
+		size += int64(len(header.Key) + len(header.Value))
+	}
+	return size
+}
+
 // A page is read whole before its letters are handed out, so that a slow caller holds no query open.
 const (
 	pageRows  = 5000
@@ -108,7 +155,7 @@ func (s *Store) EachLetter(ctx context.Context, f Filter, limit int, each func(T
 		if limit > 0 {
 			rows = min(rows, limit-seen)
 		}
-		page, full, err := s.readPage(ctx, f.Condition()+" AND "+after, rows)
+		page, full, err := s.readPage(ctx, s.Condition(f)+" AND "+after, rows)
 		if err != nil {
 			return err
 		}
@@ -138,13 +185,10 @@ func (s *Store) EachLetter(ctx context.Context, f Filter, limit int, each func(T
 func (s *Store) readPage(ctx context.Context, where starrocks.Raw, rows int) (page []TriagedLetter, full bool, err error) {
 	query := starrocks.SQL("SELECT ? FROM ? WHERE ? ORDER BY rejected_at DESC, `id` DESC LIMIT ?",
 		starrocks.Columns[TriagedLetter](), s.Table("letters"), where, rows)
-	size := 0
+	var size int64
 	err = starrocks.Scan(ctx, s.client, query, func(l TriagedLetter) error {
 		page = append(page, l)
-		size += len(l.Payload) + len(l.Message) + len(orZero(l.Key)) + len(orZero(l.Note))
-		for _, header := range l.Headers {
-			size += len(header.Key) + len(header.Value)
-		}
+		size += l.Size()
 		if full = size >= pageBytes; full {
 			return errPageFull
 		}

@@ -32,6 +32,7 @@ func (f *filterFlags) addAll(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.Groups, "group", nil, "only this `GROUP`; repeatable")
 	flags.StringArrayVar(&f.Statuses, "status", nil, "only this `STATUS`; repeatable")
 	flags.StringArrayVar(&f.Owners, "owner", nil, "only letters assigned to `NAME`; repeatable")
+	flags.StringArrayVar(&f.Runs, "run", nil, "only letters that this `RUN` selected; repeatable")
 	flags.Var(nonEmpty{&f.Grep}, "grep", "only letters whose message or payload holds `TEXT`")
 }
 

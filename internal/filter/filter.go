@@ -14,16 +14,16 @@ import (
 	"github.com/srdlq/srdlq/store"
 )
 
-// Text is a [store.Filter] as typed. Ids, groups, codes and statuses may also be joined by commas; names may hold one.
+// Text is a [store.Filter] as typed. Ids, groups, runs, codes and statuses may also be joined by commas; names may hold one.
 type Text struct {
-	IDs, Jobs, Codes, Columns, Groups, Statuses, Owners []string
-	Since, Until, Grep                                  string
+	IDs, Jobs, Codes, Columns, Groups, Statuses, Owners, Runs []string
+	Since, Until, Grep                                        string
 }
 
 // Parse returns the filter, with relative times counted back from now. An empty item is an error, never a wildcard.
 func (t Text) Parse(now time.Time) (store.Filter, error) {
 	f := store.Filter{Grep: t.Grep}
-	var errs [9]error
+	var errs [10]error
 	f.IDs, errs[0] = each("id", split(t.IDs), ID)
 	f.Jobs, errs[1] = each("job", t.Jobs, starrocks.ParseJobPattern)
 	f.Codes, errs[2] = each("code", split(t.Codes), among(deadletter.Codes()))
@@ -33,6 +33,7 @@ func (t Text) Parse(now time.Time) (store.Filter, error) {
 	f.Owners, errs[6] = each("owner", t.Owners, name)
 	f.Since, errs[7] = bound("since", t.Since, now)
 	f.Until, errs[8] = bound("until", t.Until, now)
+	f.Runs, errs[9] = each("run", split(t.Runs), ID)
 	if err := errors.Join(errs[:]...); err != nil {
 		return store.Filter{}, err
 	}

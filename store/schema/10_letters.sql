@@ -47,7 +47,9 @@ CREATE TABLE IF NOT EXISTS {db}.`triage` (
   `owner`      VARCHAR(1024)  NULL,
   `note`       VARCHAR(65533) NULL,
   `attempts`   INT            NOT NULL,
-  `updated_at` DATETIME       NOT NULL
+  `updated_at` DATETIME       NOT NULL,
+  `run_id`     VARCHAR(64)    NULL,
+  `write_id`   VARCHAR(64)    NULL
 ) PRIMARY KEY (`id`)
 DISTRIBUTED BY HASH (`id`) BUCKETS 4{properties};
 
