@@ -49,12 +49,15 @@ func Write[T any](ctx context.Context, c *Client, database, table string, rows [
 	return nil
 }
 
-// WriteOnce stores one row under a load label, which StarRocks accepts only once while it remembers it. If the error
+// WriteOnce stores rows in one load, under a label, which StarRocks accepts only once while it remembers it. If the error
 // is [ErrLabelUsed], another load has the label, or this one committed and its answer was lost.
-func WriteOnce[T any](ctx context.Context, c *Client, database, table, label string, row T) error {
-	b, err := newBatch(database, table, label, []T{row})
+func WriteOnce[T any](ctx context.Context, c *Client, database, table, label string, rows ...T) error {
+	b, err := newBatch(database, table, label, rows)
 	if err != nil {
 		return err
+	}
+	if len(b.rows) < len(rows) {
+		return fmt.Errorf("write to %s.%s: only %d of %d rows fit in one load", database, table, len(b.rows), len(rows))
 	}
 	if err := c.write(ctx, b); err != nil {
 		return fmt.Errorf("write to %s.%s: %w", database, table, err)

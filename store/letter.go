@@ -46,9 +46,10 @@ type LetterRow struct {
 }
 
 type payloadPart struct {
-	ID      string `json:"id"`
-	Part    int    `json:"part"`
-	Payload string `json:"payload"`
+	ID      string    `json:"id"`
+	Part    int       `json:"part"`
+	Payload string    `json:"payload"`
+	SavedAt time.Time `json:"saved_at"` // tells a part whose letter is on its way from one whose letter has gone
 }
 
 // The widths of the columns that hold text from outside. That of a payload is a multiple of 4, so base64 splits cleanly.
@@ -68,7 +69,7 @@ func (s *Store) SaveLetters(ctx context.Context, letters []deadletter.Letter) er
 		var rest string
 		for rows[i].Payload, rest = cut(rows[i].Payload, payloadWidth); rest != ""; {
 			rows[i].PayloadParts++
-			part := payloadPart{ID: letter.ID, Part: rows[i].PayloadParts}
+			part := payloadPart{ID: letter.ID, Part: rows[i].PayloadParts, SavedAt: s.client.Now()}
 			part.Payload, rest = cut(rest, payloadWidth)
 			parts = append(parts, part)
 		}

@@ -11,7 +11,7 @@ import (
 // Window is a row of job_windows: what a job consumed between two polls.
 type Window struct {
 	JobID     int64      `json:"job_id"`
-	Seq       int64      `json:"seq"` // from 1
+	Seq       int64      `json:"seq"` // from 1; negative for the sums that retention leaves
 	Database  string     `json:"db_name"`
 	JobName   string     `json:"job_name"`
 	Table     string     `json:"table_name"`
@@ -65,6 +65,7 @@ const (
 	WindowReset   WindowKind = "reset"   // the counters went down, as after a restore of the FE's metadata
 	WindowLoad    WindowKind = "load"    // one Stream Load, Broker Load or INSERT
 	WindowArchive WindowKind = "archive" // the sums of windows that retention removed
+	WindowFolded  WindowKind = "folded"  // emptied into the archive, and about to be deleted
 )
 
 // RollbackSign is what a job showed of tasks being rolled back during a window.
@@ -102,9 +103,9 @@ func (s *Store) OpenWindows(ctx context.Context, jobIDs []int64, since time.Time
 	return selectByKeys[OpenWindow](ctx, s, jobIDs, func(ids []int64) starrocks.Raw {
 		return starrocks.SQL(`SELECT ?, c.unexplained FROM ? w JOIN (
   SELECT job_id, seq, unexplained, row_number() OVER (PARTITION BY job_id ORDER BY seq DESC) AS age
-  FROM ? WHERE job_id IN (?) AND ended_at >= ? AND kind <> ? AND unexplained <> 0
+  FROM ? WHERE job_id IN (?) AND ended_at >= ? AND seq > 0 AND unexplained <> 0
 ) c ON c.job_id = w.job_id AND c.seq = w.seq WHERE c.age <= ? ORDER BY w.job_id, w.seq`,
-			qualified[Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), ids, since, WindowArchive, perJob)
+			qualified[Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), ids, since, perJob)
 	})
 }
 
@@ -115,9 +116,9 @@ func (s *Store) RepairWindows(ctx context.Context, jobIDs []int64, since time.Ti
 		JobID int64 `json:"job_id"`
 	}
 	broken, err := selectByKeys[link](ctx, s, jobIDs, func(ids []int64) starrocks.Raw {
-		return starrocks.SQL("SELECT job_id FROM ? WHERE job_id IN (?) AND job_id > 0 AND ended_at >= ? AND kind <> ? GROUP BY job_id"+
+		return starrocks.SQL("SELECT job_id FROM ? WHERE job_id IN (?) AND job_id > 0 AND ended_at >= ? AND seq > 0 GROUP BY job_id"+
 			" HAVING sum(rejected_rows) <> max(rejected_total) - min(rejected_total - rejected_rows)",
-			s.Table("job_windows"), ids, since, WindowArchive)
+			s.Table("job_windows"), ids, since)
 	})
 	if err != nil {
 		return nil, err
@@ -136,8 +137,8 @@ func (s *Store) RepairWindows(ctx context.Context, jobIDs []int64, since time.Ti
 func (s *Store) repairWindows(ctx context.Context, jobID int64, since time.Time) error {
 	var mended []Window
 	var reached Window
-	query := starrocks.SQL("SELECT ? FROM ? WHERE job_id = ? AND ended_at >= ? AND kind <> ? ORDER BY seq",
-		starrocks.Columns[Window](), s.Table("job_windows"), jobID, since, WindowArchive)
+	query := starrocks.SQL("SELECT ? FROM ? WHERE job_id = ? AND ended_at >= ? AND seq > 0 ORDER BY seq",
+		starrocks.Columns[Window](), s.Table("job_windows"), jobID, since)
 	err := starrocks.Scan(ctx, s.client, query, func(w Window) error {
 		if reached.Seq != 0 && w.RejectedTotal-w.RejectedRows != reached.RejectedTotal {
 			if w.RejectedTotal < reached.RejectedTotal { // it lies wholly behind, so becomes empty

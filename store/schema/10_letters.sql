@@ -34,9 +34,10 @@ DISTRIBUTED BY HASH (`id`) BUCKETS 4{properties};
 
 -- What a payload holds beyond its column, from part 1, in the letter's encoding.
 CREATE TABLE IF NOT EXISTS {db}.`payload_parts` (
-  `id`      VARCHAR(64)      NOT NULL,
-  `part`    INT              NOT NULL,
-  `payload` VARCHAR(1048576) NOT NULL
+  `id`       VARCHAR(64)      NOT NULL,
+  `part`     INT              NOT NULL,
+  `payload`  VARCHAR(1048576) NOT NULL,
+  `saved_at` DATETIME         NOT NULL
 ) PRIMARY KEY (`id`, `part`)
 DISTRIBUTED BY HASH (`id`) BUCKETS 1{properties};
 

@@ -84,6 +84,7 @@ CREATE TABLE IF NOT EXISTS {db}.`load_tasks` (
 ) PRIMARY KEY (`task_id`)
 DISTRIBUTED BY HASH (`task_id`) BUCKETS 4{properties};
 
+-- A folded window is already counted in its job's archive, so no view may show it or anything joined to it.
 -- Rows that no task accounts for are put down to a task of unknown size if there is one, an unread log first.
 CREATE VIEW IF NOT EXISTS {db}.`window_coverage` AS
 SELECT w.`job_id`, w.`seq`, w.`db_name`, w.`job_name`, w.`table_name`, w.`kind`, w.`epoch`, w.`started_at`, w.`ended_at`,
@@ -101,7 +102,8 @@ FROM {db}.`job_windows` w LEFT JOIN (
     min(CASE WHEN (`rejected_rows` IS NULL OR `outcome` = 'unknown') AND `gap_cause` <> 'log_capped' THEN `gap_cause` END) AS `unread_cause`,
     min(CASE WHEN `rejected_rows` IS NULL OR `outcome` = 'unknown' THEN `gap_cause` END) AS `any_cause`
   FROM {db}.`load_tasks` WHERE `window_seq` IS NOT NULL GROUP BY `job_id`, `window_seq`
-) t ON t.`job_id` = w.`job_id` AND t.`window_seq` = w.`seq`;
+) t ON t.`job_id` = w.`job_id` AND t.`window_seq` = w.`seq`
+WHERE w.`kind` <> 'folded';
 
 CREATE VIEW IF NOT EXISTS {db}.`gaps` AS
 SELECT `job_id`, `seq`, `db_name`, `job_name`, `kind`, `started_at`, `ended_at`, `from_offsets`, `to_offsets`, `cause`,
@@ -114,7 +116,7 @@ FROM (
   SELECT w.`job_id`, w.`seq`, w.`db_name`, w.`job_name`, w.`kind`, w.`started_at`, w.`ended_at`, w.`from_offsets`, w.`to_offsets`,
     t.`gap_cause` AS `cause`, t.`accounted_rows` - t.`captured_rows` AS `missing`
   FROM {db}.`load_tasks` t JOIN {db}.`job_windows` w ON t.`job_id` = w.`job_id` AND t.`window_seq` = w.`seq`
-  WHERE t.`accounted_rows` > t.`captured_rows`
+  WHERE t.`accounted_rows` > t.`captured_rows` AND w.`kind` <> 'folded'
 ) g
 GROUP BY `job_id`, `seq`, `db_name`, `job_name`, `kind`, `started_at`, `ended_at`, `from_offsets`, `to_offsets`, `cause`;
 
