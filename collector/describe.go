@@ -9,7 +9,7 @@ import (
 )
 
 // describeTables reads the schemas of the tables whose jobs have just rejected rows, then of busy ones never read. Each
-// takes two queries, so a cycle reads only so many, longest unread first; the rest keep the schema last read.
+// takes two or three queries, so a cycle reads only so many, longest unread first; the rest keep the schema last read.
 func (c *Collector) describeTables(ctx context.Context, held []*job) {
 	var rejecting, unread []*job
 	for _, j := range held {
