@@ -47,6 +47,33 @@ limits:                                  # what exceeds one is counted as a gap
 retention:
   history: 30d
 
+alerts:                                  # docs/alerts.md lists the rules, which are all on
+  interval: 1m                           # between evaluations
+  group_wait: 90s                        # for other jobs to join a message
+  repeat: 4h
+  # labels: {cluster: prod}
+  # rules:
+  #   rejection_ratio: {ratio: 5%, min_rows: 1000, period: 15m, for: 5m, severity: critical}
+  # overrides:
+  #   - jobs: [shop.payments]
+  #     rules:
+  #       rejected_rows: {threshold: 1, for: 0s}
+  # receivers:                           # with none, alerts only go to the log and the store
+  #   - type: alertmanager               # alertmanager, webhook or slack
+  #     name: main
+  #     url: http://127.0.0.1:9093       # or url_file:
+  #     authorization: "Bearer ${TOKEN}" # or authorization_file:
+  #     min_severity: warning            # or critical
+  #     tls: {ca_file: ca.pem}
+  heartbeat:
+    # url: "${HEARTBEAT_URL}"
+    interval: 1m
+
+metrics:
+  # listen: "127.0.0.1:9764"             # the default, if that port is free; or off
+  # web_config: web.yml                  # TLS and passwords, in Prometheus' format
+  refresh: 1m                            # how often scrapes may query the store
+
 log:
   level: info                            # debug, info, warn or error
   format: auto                           # console on a terminal, otherwise json

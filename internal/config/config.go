@@ -26,6 +26,8 @@ type Config struct {
 	Collect   Collect   `yaml:"collect"`
 	Limits    Limits    `yaml:"limits"`
 	Retention Retention `yaml:"retention"`
+	Alerts    Alerts    `yaml:"alerts"`
+	Metrics   Metrics   `yaml:"metrics"`
 	Log       Log       `yaml:"log"`
 
 	userStateDir string
