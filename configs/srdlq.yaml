@@ -44,6 +44,27 @@ limits:                                  # what exceeds one is counted as a gap
   entry_size: 16MiB
   spool_size: 1GiB
 
+kafka:                                   # docs/kafka.md; read-only, with no consumer group
+  recover: true                          # re-read the rows that StarRocks did not log
+  timeout: 30s                           # without progress
+  # Brokers are the job's own. List a cluster if it needs TLS, a login or other addresses:
+  # clusters:
+  #   - brokers: ["kafka1:9092", "kafka2:9092"]   # as the jobs name them; * is any text
+  #     addresses: ["kafka.example.com:9094"]     # dialed in their place
+  #     tls: {ca_file: kafka-ca.pem}              # the same keys as starrocks.tls
+  #     sasl:
+  #       mechanism: SCRAM-SHA-512                # PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER
+  #       user: srdlq
+  #       password_file: /run/secrets/kafka
+  #       # For OAUTHBEARER, token: or token_file: or else, with the client as user and password:
+  #       # token_url: https://login.example.com/token
+  #       # scopes: [kafka]
+  #       # extensions: {logicalCluster: lkc-1}
+  #     registry: {url: "https://registry.example.com", user: srdlq, password: "${REGISTRY_PASSWORD}"}
+  #     job_secrets:                              # for creating jobs: what SHOW masks
+  #       - name: property.sasl.password
+  #         value: "${JOB_PASSWORD}"              # or value_file: FILE
+
 retention:
   history: 30d
 

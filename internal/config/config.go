@@ -25,6 +25,7 @@ type Config struct {
 	Store     Store     `yaml:"store"`
 	Collect   Collect   `yaml:"collect"`
 	Limits    Limits    `yaml:"limits"`
+	Kafka     Kafka     `yaml:"kafka"`
 	Retention Retention `yaml:"retention"`
 	Alerts    Alerts    `yaml:"alerts"`
 	Metrics   Metrics   `yaml:"metrics"`
