@@ -118,7 +118,8 @@ func suggest(section, typed string, siblings []string) string {
 	case distance(plain, nearest) <= max(len(nearest)/3, 1):
 		return "did you mean " + join(section, nearest) + "?"
 	}
-	for _, key := range Keys() {
+	shallowFirst := func(a, b string) int { return strings.Count(a, ".") - strings.Count(b, ".") }
+	for _, key := range slices.SortedStableFunc(slices.Values(Keys()), shallowFirst) {
 		if strings.HasSuffix("."+key, "."+plain) {
 			return "did you mean " + key + "? Each part of that name is a level of indentation"
 		}
