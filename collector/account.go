@@ -106,7 +106,9 @@ func (p *pass) weighGuess(j *job, t *task) {
 }
 
 func (p *pass) settleCounted(ctx context.Context, j *job, t *task) error {
-	if have, fresh := p.have[t.ID]; fresh {
+	if p.recovered(j, t) {
+		p.noteLateEvidence(j, t)
+	} else if have, fresh := p.have[t.ID]; fresh {
 		if err := p.takeEvidence(ctx, j, t, have); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -38,7 +39,7 @@ type Options struct {
 	Logger zerolog.Logger
 }
 
-// Collector collects from one cluster. Only one of its methods may run at a time, Lease aside.
+// Collector collects from one cluster. Only one of its methods may run at a time, Lease and Between aside.
 type Collector struct {
 	opts   Options
 	client *starrocks.Client
@@ -46,6 +47,7 @@ type Collector struct {
 	lease  *store.Lease
 	spool  *spool
 	log    zerolog.Logger
+	busy   sync.Mutex // held by a cycle
 
 	jobs   map[int64]*job
 	queue  map[string]*task // tasks with work left
@@ -101,6 +103,8 @@ func (c *Collector) Close(ctx context.Context) error {
 // Cycle polls once and stores all that it can. It creates the store if need be. Whatever fails is in the report, and
 // is tried again by the next cycle.
 func (c *Collector) Cycle(ctx context.Context) Report {
+	c.busy.Lock()
+	defer c.busy.Unlock()
 	c.cycle++
 	r := Report{StartedAt: time.Now()}
 	r.PollErr = c.poll(ctx)

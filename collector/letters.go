@@ -90,7 +90,7 @@ var registryOutage = regexp.MustCompile(`(?i)REST request failed \(code (-1|401|
 func (p *pass) block(ctx context.Context, j *job, t *task, entries []errorlog.Entry) error {
 	ids := numbering{}
 	for _, e := range entries {
-		if e.Code == deadletter.AvroDecode && registryOutage.MatchString(e.Message) {
+		if e.Code == deadletter.AvroDecode && registryOutage.MatchString(e.Message) || j.ledger.foundInKafka(e) {
 			continue
 		}
 		position := ""

@@ -23,7 +23,8 @@ type pass struct {
 
 	drafts    map[int64][]*task // by job, oldest first
 	snapshots map[int64][]snapshot
-	have      map[string]letterSet // by task, for those with new evidence
+	have      map[string]letterSet           // by task, for those with new evidence
+	sealed    map[int64][]store.SealedWindow // by job, those that the drafts may lie in
 
 	letters     []deadletter.Letter
 	letterBytes int
@@ -48,6 +49,9 @@ func (c *Collector) settle(ctx context.Context, r *Report) error {
 	p := c.newPass()
 	c.describeTables(ctx, p.held)
 	if err := p.readLetters(ctx); err != nil {
+		return err
+	}
+	if err := p.readSeals(ctx); err != nil {
 		return err
 	}
 	for _, j := range p.held {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
-	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
 
@@ -29,21 +28,10 @@ func kindOf(prev, next snapshot) store.WindowKind {
 	// A task that reads only tombstones also moves offsets without a byte, but it aborts, in a job that is running.
 	idle := b.ReceivedBytes == a.ReceivedBytes && b.TotalRows == a.TotalRows && b.CommittedTasks == a.CommittedTasks
 	byHand := b.AbortedTasks == a.AbortedTasks || prev.Paused || next.Paused
-	if idle && byHand && advance(prev.Offsets, next.Offsets) > 0 {
+	if idle && byHand && prev.Offsets.Until(next.Offsets) > 0 {
 		return store.WindowSkipped
 	}
 	return store.WindowNormal
-}
-
-// advance returns how many offsets lie between two positions, in the partitions that both know.
-func advance(from, to starrocks.Offsets) int64 {
-	var n int64
-	for partition, offset := range to {
-		if before, ok := from[partition]; ok {
-			n += max(offset-before, 0)
-		}
-	}
-	return n
 }
 
 // closeWindows turns a job's snapshots into windows, and returns those that stay: at most the last, if it is quiet.
@@ -115,6 +103,9 @@ func (j *job) nextWindow(s snapshot, before *snapshot) (store.Window, bool) {
 	if before != nil && before.At.After(w.StartedAt) {
 		w.StartedAt = before.At
 	}
+	if !s.ListedAt.IsZero() && w.StartedAt.After(s.ListedAt) {
+		w.StartedAt = s.ListedAt // the process that made the poll before read the cluster's clock a little ahead
+	}
 	w.NewLogs = slices.DeleteFunc(slices.Clone(s.Logs), func(id string) bool { return slices.Contains(prev.Logs, id) })
 	switch w.Kind {
 	case store.WindowReset:
@@ -123,7 +114,7 @@ func (j *job) nextWindow(s snapshot, before *snapshot) (store.Window, bool) {
 	case store.WindowRewound:
 		w.Epoch++
 	case store.WindowSkipped:
-		w.SkippedOffsets = advance(w.From, w.To)
+		w.SkippedOffsets = w.ReadOffsets
 	}
 	same := prev.Seq != 0 && s.Counters == prev.Counters && maps.Equal(s.Offsets, prev.To) && s.SettingsID == prev.SettingsID
 	return w, !same

@@ -22,6 +22,7 @@ type Letter struct {
 	Table     string
 	TaskID    string
 	TaskLabel string
+	WindowSeq int64 // the window in which recovery found the row; 0 until then
 
 	RejectedAt  time.Time
 	CollectedAt time.Time

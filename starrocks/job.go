@@ -70,6 +70,17 @@ type Counters struct {
 // Offsets holds a Kafka offset for each partition.
 type Offsets map[int32]int64
 
+// Until returns how many offsets lie from o to a later position, in the partitions that both know.
+func (o Offsets) Until(later Offsets) int64 {
+	var n int64
+	for partition, offset := range later {
+		if before, ok := o[partition]; ok {
+			n += max(offset-before, 0)
+		}
+	}
+	return n
+}
+
 // FullName returns "database.job".
 func (j Job) FullName() string { return j.Database + "." + j.Name }
 

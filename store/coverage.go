@@ -78,6 +78,8 @@ type Gap struct {
 	To        starrocks.Offsets   `json:"to_offsets"`   // exclusive
 	Cause     deadletter.GapCause `json:"cause"`
 	Missing   int64               `json:"missing"`
+	// Recovery says why Kafka has not supplied the rows, and is empty if it has not been asked.
+	Recovery deadletter.Recovery `json:"recovery"`
 }
 
 // Gaps returns the gaps of a period by job id, oldest first, without those from before srdlq first saw a job.
@@ -106,7 +108,7 @@ func (s *Store) Gaps(ctx context.Context, p Period, mergeWithin time.Duration) (
 
 // absorb extends g over a later gap, unless one range of offsets could not hold both, as after a rewind.
 func (g *Gap) absorb(next Gap, within time.Duration) bool {
-	if next.StartedAt.Sub(g.EndedAt) > within || (len(g.To) == 0) != (len(next.To) == 0) {
+	if next.StartedAt.Sub(g.EndedAt) > within || next.Recovery != g.Recovery || (len(g.To) == 0) != (len(next.To) == 0) {
 		return false
 	}
 	for partition, end := range g.To {

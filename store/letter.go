@@ -22,6 +22,7 @@ type LetterRow struct {
 	Table           string                 `json:"table_name"`
 	TaskID          *string                `json:"task_id"`
 	TaskLabel       *string                `json:"task_label"`
+	WindowSeq       *int64                 `json:"window_seq"`
 	RejectedAt      time.Time              `json:"rejected_at"`
 	CollectedAt     time.Time              `json:"collected_at"`
 	ClearedAt       *time.Time             `json:"cleared_at"`
@@ -84,7 +85,8 @@ func (s *Store) SaveLetters(ctx context.Context, letters []deadletter.Letter) er
 func newLetterRow(l deadletter.Letter) LetterRow {
 	row := LetterRow{
 		ID: l.ID, GroupID: l.GroupID, JobID: l.JobID, JobName: l.JobName, Database: l.Database, Table: l.Table,
-		TaskID: orNull(l.TaskID), TaskLabel: orNull(l.TaskLabel), RejectedAt: l.RejectedAt, CollectedAt: l.CollectedAt,
+		TaskID: orNull(l.TaskID), TaskLabel: orNull(l.TaskLabel), WindowSeq: orNull(l.WindowSeq),
+		RejectedAt: l.RejectedAt, CollectedAt: l.CollectedAt,
 		Outcome: l.Outcome, Evidence: l.Evidence,
 		Code: l.Code, Column: orNull(fit(l.Column, columnWidth)), Message: fit(l.Message, messageWidth),
 		PayloadBytes: int64(len(l.Payload)), PayloadKind: l.PayloadKind,
@@ -106,7 +108,8 @@ func newLetterRow(l deadletter.Letter) LetterRow {
 func (r LetterRow) Letter() (deadletter.Letter, error) {
 	l := deadletter.Letter{
 		ID: r.ID, GroupID: r.GroupID, JobID: r.JobID, JobName: r.JobName, Database: r.Database, Table: r.Table,
-		TaskID: orZero(r.TaskID), TaskLabel: orZero(r.TaskLabel), RejectedAt: r.RejectedAt, CollectedAt: r.CollectedAt,
+		TaskID: orZero(r.TaskID), TaskLabel: orZero(r.TaskLabel), WindowSeq: orZero(r.WindowSeq),
+		RejectedAt: r.RejectedAt, CollectedAt: r.CollectedAt,
 		Outcome: r.Outcome, Evidence: r.Evidence, Code: r.Code, Column: orZero(r.Column), Message: r.Message,
 		PayloadKind: r.PayloadKind,
 		Origin: deadletter.Origin{
@@ -153,6 +156,7 @@ type LetterRef struct {
 	ID          string                 `json:"id"`
 	JobID       int64                  `json:"job_id"`
 	TaskID      string                 `json:"task_id"`
+	Evidence    deadletter.Evidence    `json:"evidence"`
 	PayloadKind deadletter.PayloadKind `json:"payload_kind"`
 	Partition   *int32                 `json:"kafka_partition"`
 	Offset      *int64                 `json:"kafka_offset"`
@@ -174,10 +178,10 @@ func (s *Store) BlockingLetters(ctx context.Context, jobIDs []int64) ([]LetterRe
 	})
 }
 
-// ClearLetters sets the outcome of letters to cleared.
+// ClearLetters sets the outcome of letters to cleared, except those whose rows recovery has found among the rejected.
 func (s *Store) ClearLetters(ctx context.Context, ids []string) error {
 	for batch := range slices.Chunk(ids, maxListItems) {
-		if err := s.clearWhere(ctx, starrocks.SQL("`id` IN (?)", batch)); err != nil {
+		if err := s.clearWhere(ctx, starrocks.SQL("`id` IN (?) AND `window_seq` IS NULL", batch)); err != nil {
 			return err
 		}
 	}

@@ -29,6 +29,7 @@ type Window struct {
 	UnselectedRows int64 `json:"unselected_rows"`
 	RejectedRows   int64 `json:"rejected_rows"`
 	ReceivedBytes  int64 `json:"received_bytes"`
+	ReadOffsets    int64 `json:"read_offsets"` // between From and To
 	AbortedTasks   int64 `json:"aborted_tasks"`
 	SkippedOffsets int64 `json:"skipped_offsets"`
 
@@ -95,14 +96,15 @@ func (s *Store) Checkpoints(ctx context.Context, jobIDs []int64) ([]Window, erro
 // OpenWindow is a window whose tasks do not add up to its rejected rows.
 type OpenWindow struct {
 	Window
-	Unexplained int64 `json:"unexplained"` // negative if its tasks claim too many
+	Unexplained int64               `json:"unexplained"` // negative if its tasks claim too many
+	Cause       deadletter.GapCause `json:"unexplained_cause"`
 }
 
 // OpenWindows returns, in order, the newest perJob open windows of each of some jobs that ended since a time.
 func (s *Store) OpenWindows(ctx context.Context, jobIDs []int64, since time.Time, perJob int) ([]OpenWindow, error) {
 	return selectByKeys[OpenWindow](ctx, s, jobIDs, func(ids []int64) starrocks.Raw {
-		return starrocks.SQL(`SELECT ?, c.unexplained FROM ? w JOIN (
-  SELECT job_id, seq, unexplained, row_number() OVER (PARTITION BY job_id ORDER BY seq DESC) AS age
+		return starrocks.SQL(`SELECT ?, c.unexplained, c.unexplained_cause FROM ? w JOIN (
+  SELECT job_id, seq, unexplained, unexplained_cause, row_number() OVER (PARTITION BY job_id ORDER BY seq DESC) AS age
   FROM ? WHERE job_id IN (?) AND ended_at >= ? AND seq > 0 AND unexplained <> 0
 ) c ON c.job_id = w.job_id AND c.seq = w.seq WHERE c.age <= ? ORDER BY w.job_id, w.seq`,
 			qualified[Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), ids, since, perJob)
@@ -164,5 +166,6 @@ func (w *Window) Span(prev Window) {
 	w.LoadedRows = max(w.Counters.LoadedRows-prev.Counters.LoadedRows, 0)
 	w.UnselectedRows = max(w.Counters.UnselectedRows-prev.Counters.UnselectedRows, 0)
 	w.ReceivedBytes = max(w.Counters.ReceivedBytes-prev.Counters.ReceivedBytes, 0)
+	w.ReadOffsets = w.From.Until(w.To)
 	w.AbortedTasks = max(w.Counters.AbortedTasks-prev.Counters.AbortedTasks, 0)
 }

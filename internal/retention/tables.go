@@ -11,6 +11,7 @@ func tables() []table {
 		ofLetter("payload_parts", "id"),
 		special("job_windows"),
 		special("load_tasks"),
+		ofWindow("recoveries", "seq"),
 		special("jobs"),
 		special("definitions"),
 		special("leases"),

@@ -8,6 +8,7 @@ CREATE TABLE IF NOT EXISTS {db}.`dead_letters` (
   `table_name`         VARCHAR(4096)    NOT NULL,
   `task_id`            VARCHAR(64)      NULL,
   `task_label`         VARCHAR(2048)    NULL,
+  `window_seq`         BIGINT           NULL,
   `rejected_at`        DATETIME         NOT NULL,
   `collected_at`       DATETIME         NOT NULL,
   `cleared_at`         DATETIME         NULL,
@@ -55,7 +56,7 @@ CREATE TABLE IF NOT EXISTS {db}.`triage` (
 DISTRIBUTED BY HASH (`id`) BUCKETS 4{properties};
 
 CREATE VIEW IF NOT EXISTS {db}.`letters` AS
-SELECT d.`id`, d.`group_id`, d.`job_id`, d.`job_name`, d.`db_name`, d.`table_name`, d.`task_id`, d.`task_label`,
+SELECT d.`id`, d.`group_id`, d.`job_id`, d.`job_name`, d.`db_name`, d.`table_name`, d.`task_id`, d.`task_label`, d.`window_seq`,
   d.`rejected_at`, d.`collected_at`, d.`cleared_at`, d.`outcome`, d.`evidence`,
   d.`error_code`, d.`error_column`, d.`error_message`,
   d.`payload`, d.`payload_encoding`, d.`payload_bytes`, d.`payload_parts`, d.`payload_kind`,

@@ -43,6 +43,7 @@ CREATE TABLE IF NOT EXISTS {db}.`job_windows` (
   `unselected_rows` BIGINT           NOT NULL,
   `rejected_rows`   BIGINT           NOT NULL,
   `received_bytes`  BIGINT           NOT NULL,
+  `read_offsets`    BIGINT           NOT NULL,
   `aborted_tasks`   BIGINT           NOT NULL,
   `skipped_offsets` BIGINT           NOT NULL,
   `borrowed_rows`   BIGINT           NOT NULL,
@@ -84,41 +85,81 @@ CREATE TABLE IF NOT EXISTS {db}.`load_tasks` (
 ) PRIMARY KEY (`task_id`)
 DISTRIBUTED BY HASH (`task_id`) BUCKETS 4{properties};
 
+-- What came of reading a window again from Kafka. A row counts only while the window spans the same rejected rows.
+CREATE TABLE IF NOT EXISTS {db}.`recoveries` (
+  `job_id`            BIGINT      NOT NULL,
+  `seq`               BIGINT      NOT NULL,
+  `ended_at`          DATETIME    NOT NULL,
+  `rejected_rows`     BIGINT      NOT NULL,
+  `rejected_total`    BIGINT      NOT NULL,
+  `state`             VARCHAR(32) NOT NULL,
+  `sealed`            BOOLEAN     NOT NULL,
+  `new_letters`       BIGINT      NOT NULL,
+  `dropped_rows`      BIGINT      NOT NULL,
+  `oversize_rows`     BIGINT      NOT NULL,
+  `unreplayable_rows` BIGINT      NOT NULL,
+  `moved_rows`        BIGINT      NOT NULL,
+  `read_bytes`        BIGINT      NOT NULL,
+  `trial_bytes`       BIGINT      NOT NULL,
+  `quiet_until`       DATETIME    NULL,
+  `expires_at`        DATETIME    NULL,
+  `updated_at`        DATETIME    NOT NULL
+) PRIMARY KEY (`job_id`, `seq`)
+DISTRIBUTED BY HASH (`job_id`) BUCKETS 4{properties};
+
 -- A folded window is already counted in its job's archive, so no view may show it or anything joined to it.
+-- A recovered window has all its rows. Any other has those of its tasks, less those that proved to be a neighbour's.
 -- Rows that no task accounts for are put down to a task of unknown size if there is one, an unread log first.
 CREATE VIEW IF NOT EXISTS {db}.`window_coverage` AS
-SELECT w.`job_id`, w.`seq`, w.`db_name`, w.`job_name`, w.`table_name`, w.`kind`, w.`epoch`, w.`started_at`, w.`ended_at`,
-  w.`from_offsets`, w.`to_offsets`, w.`total_rows`, w.`loaded_rows`, w.`unselected_rows`, w.`skipped_offsets`,
-  w.`rejected_rows` + w.`borrowed_rows` AS `rejected`,
-  w.`captured_rows` + coalesce(t.`captured`, 0) AS `captured`,
-  w.`replayable_rows` + coalesce(t.`replayable`, 0) AS `replayable`,
-  w.`rejected_rows` + w.`borrowed_rows` - w.`captured_rows` - coalesce(t.`captured`, 0) AS `missing`,
-  w.`rejected_rows` + w.`borrowed_rows` - w.`captured_rows` - coalesce(t.`accounted`, 0) AS `unexplained`,
-  coalesce(t.`unread_cause`, t.`any_cause`, w.`gap_cause`) AS `unexplained_cause`
-FROM {db}.`job_windows` w LEFT JOIN (
-  SELECT `job_id`, `window_seq`, sum(`accounted_rows`) AS `accounted`,
-    sum(least(`captured_rows`, `accounted_rows`)) AS `captured`,
-    sum(least(`replayable_rows`, `accounted_rows`)) AS `replayable`,
-    min(CASE WHEN (`rejected_rows` IS NULL OR `outcome` = 'unknown') AND `gap_cause` <> 'log_capped' THEN `gap_cause` END) AS `unread_cause`,
-    min(CASE WHEN `rejected_rows` IS NULL OR `outcome` = 'unknown' THEN `gap_cause` END) AS `any_cause`
-  FROM {db}.`load_tasks` WHERE `window_seq` IS NOT NULL GROUP BY `job_id`, `window_seq`
-) t ON t.`job_id` = w.`job_id` AND t.`window_seq` = w.`seq`
-WHERE w.`kind` <> 'folded';
+SELECT c.`job_id`, c.`seq`, c.`db_name`, c.`job_name`, c.`table_name`, c.`kind`, c.`epoch`, c.`started_at`, c.`ended_at`,
+  c.`from_offsets`, c.`to_offsets`, c.`total_rows`, c.`loaded_rows`, c.`unselected_rows`, c.`skipped_offsets`,
+  c.`rejected`, c.`captured`, least(c.`replayable`, c.`captured`) AS `replayable`, c.`rejected` - c.`captured` AS `missing`,
+  c.`unexplained`, c.`unexplained_cause`, c.`moved`, c.`recovery`, c.`expires_at`
+FROM (
+  SELECT w.`job_id`, w.`seq`, w.`db_name`, w.`job_name`, w.`table_name`, w.`kind`, w.`epoch`, w.`started_at`, w.`ended_at`,
+    w.`from_offsets`, w.`to_offsets`, w.`total_rows`, w.`loaded_rows`, w.`unselected_rows`, w.`skipped_offsets`,
+    w.`rejected_rows` + w.`borrowed_rows` AS `rejected`,
+    CASE WHEN r.`state` = 'done' THEN greatest(w.`rejected_rows` + w.`borrowed_rows` - r.`oversize_rows`, 0)
+      ELSE w.`captured_rows` + greatest(coalesce(t.`captured`, 0) - coalesce(r.`moved_rows`, 0), 0) END AS `captured`,
+    CASE WHEN r.`state` = 'done' AND r.`unreplayable_rows` >= w.`rejected_rows` THEN 0
+      WHEN r.`state` = 'done' THEN greatest(w.`rejected_rows` + w.`borrowed_rows` - r.`unreplayable_rows`, 0)
+      ELSE w.`replayable_rows` + coalesce(t.`replayable`, 0) END AS `replayable`,
+    w.`rejected_rows` + w.`borrowed_rows` - w.`captured_rows` - coalesce(t.`accounted`, 0) AS `unexplained`,
+    coalesce(t.`unread_cause`, t.`any_cause`, w.`gap_cause`) AS `unexplained_cause`,
+    least(coalesce(t.`captured`, 0), coalesce(r.`moved_rows`, 0)) AS `moved`,
+    r.`state` AS `recovery`, r.`expires_at`
+  FROM {db}.`job_windows` w LEFT JOIN (
+    SELECT `job_id`, `window_seq`, sum(`accounted_rows`) AS `accounted`,
+      sum(least(`captured_rows`, `accounted_rows`)) AS `captured`,
+      sum(least(`replayable_rows`, `accounted_rows`)) AS `replayable`,
+      min(CASE WHEN (`rejected_rows` IS NULL OR `outcome` = 'unknown') AND `gap_cause` <> 'log_capped' THEN `gap_cause` END) AS `unread_cause`,
+      min(CASE WHEN `rejected_rows` IS NULL OR `outcome` = 'unknown' THEN `gap_cause` END) AS `any_cause`
+    FROM {db}.`load_tasks` WHERE `window_seq` IS NOT NULL GROUP BY `job_id`, `window_seq`
+  ) t ON t.`job_id` = w.`job_id` AND t.`window_seq` = w.`seq`
+  LEFT JOIN {db}.`recoveries` r
+    ON r.`job_id` = w.`job_id` AND r.`seq` = w.`seq` AND r.`rejected_rows` = w.`rejected_rows` AND r.`rejected_total` = w.`rejected_total`
+  WHERE w.`kind` <> 'folded'
+) c;
 
+-- cause says why the logs lack the rows, and recovery why Kafka has not supplied them.
 CREATE VIEW IF NOT EXISTS {db}.`gaps` AS
 SELECT `job_id`, `seq`, `db_name`, `job_name`, `kind`, `started_at`, `ended_at`, `from_offsets`, `to_offsets`, `cause`,
-  sum(`missing`) AS `missing`
+  sum(`missing`) AS `missing`, `recovery`, `expires_at`
 FROM (
-  SELECT `job_id`, `seq`, `db_name`, `job_name`, `kind`, `started_at`, `ended_at`, `from_offsets`, `to_offsets`,
-    `unexplained_cause` AS `cause`, `unexplained` AS `missing`
-  FROM {db}.`window_coverage` WHERE `unexplained` > 0
+  SELECT `job_id`, `seq`, `db_name`, `job_name`, `kind`, `started_at`, `ended_at`, `from_offsets`, `to_offsets`, `recovery`, `expires_at`,
+    CASE WHEN `recovery` = 'done' THEN 'entry_too_large' ELSE `unexplained_cause` END AS `cause`,
+    CASE WHEN `recovery` = 'done' THEN `missing` ELSE greatest(`unexplained`, 0) + `moved` END AS `missing`
+  FROM {db}.`window_coverage`
   UNION ALL
   SELECT w.`job_id`, w.`seq`, w.`db_name`, w.`job_name`, w.`kind`, w.`started_at`, w.`ended_at`, w.`from_offsets`, w.`to_offsets`,
-    t.`gap_cause` AS `cause`, t.`accounted_rows` - t.`captured_rows` AS `missing`
+    r.`state` AS `recovery`, r.`expires_at`, t.`gap_cause` AS `cause`, t.`accounted_rows` - t.`captured_rows` AS `missing`
   FROM {db}.`load_tasks` t JOIN {db}.`job_windows` w ON t.`job_id` = w.`job_id` AND t.`window_seq` = w.`seq`
-  WHERE t.`accounted_rows` > t.`captured_rows` AND w.`kind` <> 'folded'
+  LEFT JOIN {db}.`recoveries` r
+    ON r.`job_id` = w.`job_id` AND r.`seq` = w.`seq` AND r.`rejected_rows` = w.`rejected_rows` AND r.`rejected_total` = w.`rejected_total`
+  WHERE w.`kind` <> 'folded' AND coalesce(r.`state`, '') <> 'done'
 ) g
-GROUP BY `job_id`, `seq`, `db_name`, `job_name`, `kind`, `started_at`, `ended_at`, `from_offsets`, `to_offsets`, `cause`;
+WHERE g.`missing` > 0
+GROUP BY `job_id`, `seq`, `db_name`, `job_name`, `kind`, `started_at`, `ended_at`, `from_offsets`, `to_offsets`, `cause`, `recovery`, `expires_at`;
 
 -- Rows rejected before srdlq first saw a job are counted apart.
 CREATE VIEW IF NOT EXISTS {db}.`coverage` AS
