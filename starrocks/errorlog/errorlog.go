@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/srdlq/srdlq/deadletter"
 )
@@ -85,8 +84,8 @@ func Record(message string, raw []byte) Entry {
 	}
 	e := newEntry(r, string(raw)+"\n", Options{Committed: true})
 	e.Sampled = false // the table has a record for every row
-	if e.Code == deadletter.InvalidUTF8 && utf8.Valid(raw) {
-		e.PayloadKind = deadletter.PayloadFragment // its invalid bytes have been replaced
+	if e.PayloadKind.Replayable() && bytes.Contains(raw, []byte("\uFFFD")) {
+		e.PayloadKind = deadletter.PayloadFragment // that may stand for invalid bytes, which JSON cannot hold
 	}
 	return e
 }
