@@ -105,20 +105,20 @@ func (w *window) endedInRatioPause(t *task) bool {
 	return w.Rollback == store.RollbackRatio && w.AbortedTasks > 0 && len(w.NewLogs) > 0 && w.NewLogs[len(w.NewLogs)-1] == t.ID
 }
 
-// claimOf sizes a task by its count or its log, and reports whether it has either. It marks a fatal one rolled back.
+// claimOf sizes a task by its count, its log or its native records, and reports whether it has any. It marks a fatal one rolled back.
 func (p *pass) claimOf(j *job, t *task) (claim, bool) {
 	entries, read := p.entries(j, t)
 	if slices.ContainsFunc(entries, func(e errorlog.Entry) bool { return e.Fatal }) && t.Fate != starrocks.NothingLoaded {
 		t.Outcome = store.TaskRolledBack
 	}
-	c := claim{task: t, rows: int64(len(entries))}
+	c := claim{task: t, rows: max(int64(len(entries)), t.native)}
 	if len(entries) > 0 {
 		c.first = entries[0].Fingerprint()
 	}
 	if t.Rejected != nil {
 		c.rows = *t.Rejected
 	}
-	return c, read || t.Rejected != nil
+	return c, read || t.Rejected != nil || t.native > 0
 }
 
 func (c *contest) add(claim claim, windows []*window) {

@@ -40,6 +40,7 @@ type job struct {
 // snapshot is one poll of a job.
 type snapshot struct {
 	At         time.Time          `json:"at"`
+	ListedAt   time.Time          `json:"listed_at,omitzero"` // when that poll began to list tasks
 	Counters   starrocks.Counters `json:"counters"`
 	Offsets    starrocks.Offsets  `json:"offsets,omitempty"`
 	Logs       []string           `json:"logs,omitempty"` // task ids
@@ -60,10 +61,10 @@ func (j *job) eventful() bool {
 }
 
 // observe records a poll. When the queue is full, it is merged with the poll before, which loses only detail.
-func (j *job) observe(live starrocks.Job, now time.Time, full bool) {
+func (j *job) observe(live starrocks.Job, listedAt, now time.Time, full bool) {
 	j.define(store.JobDefinition{Source: live.Source, Settings: live.Settings})
 	s := snapshot{
-		At: now, Counters: live.Counters, Offsets: live.Offsets, Paused: live.State == starrocks.Paused,
+		At: now, ListedAt: listedAt, Counters: live.Counters, Offsets: live.Offsets, Paused: live.State == starrocks.Paused,
 		SettingsID: j.settingsID, Overflow: full,
 	}
 	for _, log := range live.Logs {

@@ -22,6 +22,7 @@ type ledger struct {
 type window struct {
 	store.Window
 	room       int64 // the rows that no task accounts for
+	elastic    bool  // it has a task of unknown size, which explains whatever the others leave
 	cycle      int   // that made it, or 0 if it was read from the store
 	searchedAt time.Time
 }
@@ -118,7 +119,7 @@ func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger, 
 		return err
 	}
 	for _, w := range open {
-		ledgers[w.JobID].open = append(ledgers[w.JobID].open, &window{Window: w.Window, room: w.Unexplained})
+		ledgers[w.JobID].open = append(ledgers[w.JobID].open, &window{Window: w.Window, room: w.Unexplained, elastic: w.Cause != w.GapCause})
 	}
 	blocking, err := c.store.BlockingLetters(ctx, ids)
 	if err != nil {

@@ -4,11 +4,18 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/srdlq/srdlq/store"
 )
 
 // distance is how far a time lies outside a window, beyond what the clocks can be off by.
 func (w *window) distance(t time.Time) time.Duration {
 	return max(w.StartedAt.Sub(t)-clockSlack, t.Sub(w.EndedAt)-clockSlack, 0)
+}
+
+// borders reports whether one task's time could suit both windows.
+func (w *window) borders(other *window) bool {
+	return max(w.StartedAt.Sub(other.EndedAt), other.StartedAt.Sub(w.EndedAt)) <= 2*clockSlack
 }
 
 // startedAfter reports whether w cannot hold t, because t had been seen before w began.
@@ -51,20 +58,28 @@ func (l *ledger) home(t *task, rows int64) *window {
 	if len(roomy) == 0 {
 		return nil
 	}
-	rank := func(worse bool) int {
-		if worse {
-			return 1
-		}
-		return 0
-	}
 	best := slices.MinFunc(roomy, func(a, b *window) int {
-		return cmp.Or(cmp.Compare(a.distance(t.time()), b.distance(t.time())),
-			rank(a.room != rows)-rank(b.room != rows), rank(a.room < rows)-rank(b.room < rows))
+		byTime := cmp.Compare(a.distance(t.time()), b.distance(t.time()))
+		if t.LoadID != 0 { // from the FE's list, where the poll before would have found it
+			return cmp.Or(byTime, cmp.Compare(b.Seq, a.Seq))
+		}
+		return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
 	})
 	if best.distance(t.time()) > maxStray {
 		return nil
 	}
 	return best
+}
+
+// last orders that of which something is true after that of which it is not.
+func last(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
 }
 
 // maxStray is the furthest that a task's time can lie from its window: a commit can take that long to be published, and
@@ -73,6 +88,9 @@ const maxStray = 26 * time.Hour
 
 // account books rows of a task in its window, and takes what that window lacks from its neighbours.
 func (p *pass) account(l *ledger, t *task, rows int64) {
+	if t.Accounted == 0 && rows > 0 {
+		t.WindowSeq = 0 // chosen before its size was known
+	}
 	w := l.home(t, rows)
 	if w == nil {
 		return
@@ -85,13 +103,15 @@ func (p *pass) account(l *ledger, t *task, rows int64) {
 	more = min(more, max(w.room, 0))
 	w.room -= more
 	t.Accounted += more
+	w.elastic = w.elastic || t.Rejected == nil && t.GapCause != "" && t.FetchState != store.FetchPending
 }
 
 // borrow moves up to so many unexplained rows to w, from the nearest windows that have them.
 func (p *pass) borrow(l *ledger, w *window, rows int64) {
 	lenders := slices.Clone(l.open)
 	slices.SortStableFunc(lenders, func(a, b *window) int {
-		return cmp.Compare(max(a.Seq-w.Seq, w.Seq-a.Seq), max(b.Seq-w.Seq, w.Seq-b.Seq))
+		return cmp.Or(last(!a.borders(w), !b.borders(w)), last(a.elastic, b.elastic),
+			cmp.Compare(max(a.Seq-w.Seq, w.Seq-a.Seq), max(b.Seq-w.Seq, w.Seq-b.Seq)))
 	})
 	for _, lender := range lenders {
 		n := min(rows, lender.room)

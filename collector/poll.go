@@ -106,7 +106,7 @@ func (c *Collector) observeJob(live starrocks.Job, now time.Time, full bool) {
 		return
 	}
 	if live.HasCounters() {
-		j.observe(live, now, full)
+		j.observe(live, c.listedAt, now, full)
 	}
 	j.live = live
 	for _, log := range live.Logs {
