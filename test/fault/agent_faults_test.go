@@ -74,7 +74,7 @@ func onlyInSpool(r *run) {
 			return nil
 		})
 	}
-	r.wire.awaitCycles(2, settleFor)
+	r.wire.awaitCycles(2, *settleFor)
 	a.Kill()
 	r.Sim.ExpireLogs()
 	r.Sim.Failover()

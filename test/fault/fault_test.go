@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,6 +18,7 @@ var (
 	seeds     = flag.Uint64("seeds", 12, "the number of seeds to run")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed to start from")
 	workers   = flag.Int("workers", 6, "the seeds to run at a time; each mostly waits")
+	settleFor = flag.Duration("settle", time.Minute, "how long the agents may take to bring the store right; only a failing seed waits so long")
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -81,7 +81,8 @@ func (r *run) whyUnread(j jobState, task *simcluster.Task) causes {
 		"task_never_seen": h&forgotten != 0 && !r.Operate || h&(forgotten|uncounted) != 0 && urlLost && (logLost || !r.Operate),
 		"fate_unknown":    fateLost && aborts && (!r.Operate || task.Outcome == simcluster.NothingLoaded),
 	}
-	if r.RejectedRecordSync && h&overdue == 0 { // StarRocks has kept the rows themselves
+	// StarRocks has kept the rows themselves, but those alone do not show that a task which loaded nothing counted.
+	if r.RejectedRecordSync && h&overdue == 0 && (task.Outcome != simcluster.NothingLoaded || !logLost) {
 		c = causes{"fate_unknown": c["fate_unknown"]}
 	}
 	maps.DeleteFunc(c, func(_ string, justified bool) bool { return !justified })

@@ -18,8 +18,6 @@ const (
 	timeout  = 400 * time.Millisecond
 	// The lease is never waited for: the cluster's clock is moved past it.
 	lease = 20 * time.Second
-	// settleFor is how long the agents may take to bring the store right. Only a failing seed waits that long.
-	settleFor = 30 * time.Second
 )
 
 // setup is what stays the same throughout a run.
@@ -30,6 +28,16 @@ type setup struct {
 	Earlier bool // the jobs reject rows before the first agent starts
 	Gentle  bool // no fault destroys evidence
 	WriteBy string
+}
+
+// String leaves out what is not set.
+func (s setup) String() string {
+	type plain setup
+	return strings.Join(slices.DeleteFunc(strings.FieldsFunc(fmt.Sprintf("%+v", plain(s)), func(r rune) bool { return strings.ContainsRune(" {}", r) }),
+		func(field string) bool {
+			_, value, _ := strings.Cut(field, ":")
+			return slices.Contains([]string{"", "0", "0s", "false", "<nil>", "[]"}, value)
+		}), " ")
 }
 
 func drawSetup(r *run) setup {
@@ -89,7 +97,7 @@ func newRun(t *testing.T, seed uint64, draw func(*run) setup) *run {
 	r.Seed = seed
 	r.Cluster = harness.Simulate(t, r.Options)
 	r.wire = tap(r.Sim)
-	r.note("%+v", r.setup)
+	r.note("%s", r.setup)
 	for i := range r.Jobs {
 		r.addJob(fmt.Sprint("job", i))
 	}
@@ -209,7 +217,7 @@ func (r *run) settle() {
 	r.t.Helper()
 	r.note("heal")
 	r.heal()
-	for try, deadline := 0, time.Now().Add(settleFor); ; try++ {
+	for try, deadline := 0, time.Now().Add(*settleFor); ; try++ {
 		r.supervise()
 		r.wire.awaitCycles(min(2+try, 8), 2*timeout)
 		s := r.observe()

@@ -38,10 +38,12 @@ func newHistory() history {
 	return history{letters: map[string]harness.Row{}, gone: map[string]bool{}, triage: map[string]string{}, due: map[string]bool{}}
 }
 
+var noBackend = regexp.MustCompile(`(?i)alive|backend node not found`)
+
 // observe reads the store. While too many BEs are down for that, the state is nil.
 func (r *run) observe() *state {
 	tasks, err := r.TryQuery("SELECT task_id, captured_rows FROM {store}.load_tasks")
-	if err != nil && strings.Contains(strings.ToLower(err.Error()), "alive") {
+	if err != nil && noBackend.MatchString(err.Error()) {
 		return nil
 	}
 	r.Must(err)
@@ -142,18 +144,22 @@ var uuidTail = regexp.MustCompile(`(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 // dump prints the truth about the tasks beside the store's account of them.
 func (r *run) dump() string {
 	var b strings.Builder
+	retried := map[string]int{}
 	for _, t := range r.tasks() {
-		if len(t.Rejected) > 0 || t.Fatal != nil {
+		if t.Fatal != nil {
+			retried[t.Fatal.Source]++
+		}
+		if len(t.Rejected) > 0 || t.Fatal != nil && retried[t.Fatal.Source] <= 5 {
 			fmt.Fprintf(&b, "%s %s %.8s be%d %v rejected=%d harm=%v %s %.50s\n", t.Ended.UTC().Format("15:04:05.000"),
 				strings.Split(t.Label, "-")[0], t.UUID, t.BE, t.Ranges, len(t.Rejected), r.harms[t.UUID], t.Outcome, t.Reason)
 		}
 	}
-	for _, table := range []struct{ name, columns, order string }{
-		{"load_tasks", "job_name task_id fate outcome ended_at seen_at fetch_state window_seq rejected_rows accounted_rows captured_rows gap_cause", "seen_at"},
-		{"job_windows", "job_name seq kind started_at ended_at rejected_rows borrowed_rows rejected_total aborted_tasks rollback_sign new_logs", "seq"},
-		{"gaps", "job_name seq cause missing", "seq"},
+	for _, table := range []struct{ name, filter, columns, order string }{
+		{"load_tasks", "outcome <> 'rolled_back' OR log_entries <> 1 OR rejected_rows > 0", "job_name task_id fate outcome ended_at seen_at fetch_state window_seq rejected_rows accounted_rows captured_rows gap_cause", "seen_at"},
+		{"job_windows", "rejected_rows <> 0 OR borrowed_rows <> 0 OR kind <> 'normal' OR seq < 9", "job_name seq kind started_at ended_at rejected_rows borrowed_rows rejected_total aborted_tasks rollback_sign new_logs", "seq"},
+		{"gaps", "true", "job_name seq cause missing", "seq"},
 	} {
-		rows, err := r.TryQuery(fmt.Sprintf("SELECT * FROM {store}.%s ORDER BY job_name, %s", table.name, table.order))
+		rows, err := r.TryQuery(fmt.Sprintf("SELECT * FROM {store}.%s WHERE %s ORDER BY job_name, %s", table.name, table.filter, table.order))
 		fmt.Fprintf(&b, "%s: %s (error: %v)\n", table.name, table.columns, err)
 		for _, row := range rows {
 			for column := range strings.FieldsSeq(table.columns) {

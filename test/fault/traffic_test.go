@@ -114,10 +114,18 @@ func (r *run) tasks() []simcluster.Task {
 	return tasks
 }
 
+// show returns a job's row of SHOW ROUTINE LOAD, or nil while that fails.
+func (r *run) show(j *job) harness.Row {
+	if rows, err := r.TryQuery("SHOW ROUTINE LOAD FOR {db}." + j.Name); err == nil {
+		return rows[0]
+	}
+	return nil
+}
+
 // resumeJobs resumes the jobs that are paused, and reports whether there were any.
 func (r *run) resumeJobs() (resumed bool) {
 	for _, j := range r.jobs {
-		show := j.Show()
+		show := r.show(j)
 		if show["State"] != "PAUSED" {
 			continue
 		}
@@ -184,6 +192,9 @@ func poison(r *run) {
 
 func skipPoison(r *run) {
 	for _, j := range r.jobs {
+		if r.show(j) == nil {
+			continue
+		}
 		for partition, offset := range j.poisoned {
 			j.Seek(partition, offset+1)
 			r.note("  %s/%d goes on from %d", j.Name, partition, offset+1)
