@@ -65,8 +65,10 @@ kafka:                                   # docs/kafka.md; read-only, with no con
   #       - name: property.sasl.password
   #         value: "${JOB_PASSWORD}"              # or value_file: FILE
 
-retention:
-  history: 30d
+retention:                               # docs/tables.md has the rules
+  settled: 7d                            # replayed, sent, discarded, erased and cleared letters
+  # open: 90d                            # open and parked letters; default: they stay
+  history: 30d                           # windows, tasks and runs; coverage keeps their sums
 
 alerts:                                  # docs/alerts.md lists the rules, which are all on
   interval: 1m                           # between evaluations

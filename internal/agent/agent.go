@@ -49,7 +49,7 @@ func Open(cfg *config.Config, st *store.Store, log zerolog.Logger) (*Agent, erro
 	}
 	c, err := collector.Open(collector.Options{
 		Store: st, StateDir: stateDir, Jobs: cfg.Jobs.Filter(), OtherLoads: cfg.Collect.OtherLoads,
-		LogRetention: cfg.Collect.LogRetention.Std(), History: cfg.Retention.History.Std(), LeaseTTL: cfg.Collect.Lease.Std(),
+		LogRetention: cfg.Collect.LogRetention.Std(), History: cfg.History(), LeaseTTL: cfg.Collect.Lease.Std(),
 		Concurrency: cfg.Collect.Concurrency, MaxEntryBytes: int64(cfg.Limits.EntrySize), MaxSpoolBytes: int64(cfg.Limits.SpoolSize),
 		Logger: log,
 	})

@@ -15,7 +15,9 @@ import (
 // builders lists the workers, each of which has a file here. A builder returns nil if its worker is turned off.
 // Collect runs them in this order.
 func builders() []func(Parts) (Worker, error) {
-	return []func(Parts) (Worker, error){}
+	return []func(Parts) (Worker, error){
+		newRetention,
+	}
 }
 
 // Parts is what a worker is built from.

@@ -8,7 +8,7 @@ func tables() []table {
 		kept("schema_version"),
 		special("dead_letters"),
 		special("triage"),
-		ofLetter("payload_parts", "id"),
+		special("payload_parts"),
 		special("job_windows"),
 		special("load_tasks"),
 		ofWindow("recoveries", "seq"),
