@@ -66,6 +66,17 @@ func loadURLs(opts Options) []string {
 	return urls
 }
 
+// MayStreamLoad returns an error if the options rule out Stream Load, for work that INSERT cannot do.
+func (c *Client) MayStreamLoad() error {
+	switch {
+	case c.opts.WriteBy == WriteInsert:
+		return errors.New("it needs Stream Load, and starrocks.write_by is insert")
+	case c.opts.WriteBy == WriteAuto && c.opts.TLS != nil:
+		return errors.New("it needs Stream Load, which sends the password and the rows without TLS: to allow that, set starrocks.write_by to stream_load")
+	}
+	return nil
+}
+
 // StreamLoad sends a load once. A load that StarRocks turned down is a result, not an error.
 func (c *Client) StreamLoad(ctx context.Context, load Load) (LoadResult, error) {
 	target, result, err := c.findBackend(ctx, load)
