@@ -61,7 +61,7 @@ func (p *pass) capture(ctx context.Context, j *job, t *task, entries []errorlog.
 				Msg("a rejected row is larger than limits.entry_size, and is counted as missing")
 			continue
 		}
-		have[letter.ID] = e.PayloadKind
+		have[letter.ID] = p.store.StoredKind(letter)
 		p.captured++
 		if err := p.addLetter(ctx, letter); err != nil {
 			return err

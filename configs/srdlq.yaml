@@ -97,6 +97,14 @@ metrics:
   # web_config: web.yml                  # TLS and passwords, in Prometheus' format
   refresh: 1m                            # how often scrapes may query the store
 
+# redact:                                # a list of rules, for --redact; see docs/privacy.md
+#   - jobs: ["shop.*"]                   # default: every job
+#     columns: [email, phone]
+#     paths: ["$.customer.address"]
+#     patterns: ['\b\d{16}\b']
+#     all: false                         # true hides the whole payload, key and headers
+#     in_storage: false                  # true also applies the rule before storing, so no letter can be replayed
+
 log:
   level: info                            # debug, info, warn or error
   format: auto                           # console on a terminal, otherwise json

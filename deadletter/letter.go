@@ -90,6 +90,8 @@ const (
 	PayloadRendered PayloadKind = "rendered" // StarRocks' tuple of converted values
 	PayloadFragment PayloadKind = "fragment" // part of a message
 	PayloadNone     PayloadKind = "none"
+	PayloadRedacted PayloadKind = "redacted" // what redaction has left of any of the above
+	PayloadErased   PayloadKind = "erased"   // empty, as are the message, the key and the headers
 )
 
 // Replayable reports whether the payload is source text, which alone can be loaded again.

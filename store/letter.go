@@ -61,8 +61,13 @@ const (
 	topicWidth   = 1024
 )
 
-// SaveLetters stores letters, replacing any with the same id.
+// SaveLetters stores letters, replacing any with the same id. It is the one gate for row data: it stores an erased
+// letter without any, and redacts the letters of a job that [Store.Redacts].
 func (s *Store) SaveLetters(ctx context.Context, letters []deadletter.Letter) error {
+	letters, err := s.admit(ctx, letters)
+	if err != nil {
+		return err
+	}
 	rows := make([]LetterRow, len(letters))
 	var parts []payloadPart
 	for i, letter := range letters {
@@ -88,20 +93,26 @@ func newLetterRow(l deadletter.Letter) LetterRow {
 		TaskID: orNull(l.TaskID), TaskLabel: orNull(l.TaskLabel), WindowSeq: orNull(l.WindowSeq),
 		RejectedAt: l.RejectedAt, CollectedAt: l.CollectedAt,
 		Outcome: l.Outcome, Evidence: l.Evidence,
-		Code: l.Code, Column: orNull(fit(l.Column, columnWidth)), Message: fit(l.Message, messageWidth),
-		PayloadBytes: int64(len(l.Payload)), PayloadKind: l.PayloadKind,
+		Code: l.Code, Column: orNull(fit(l.Column, columnWidth)),
 		Topic: orNull(fit(l.Origin.Topic, topicWidth)), Partition: l.Origin.Partition, Offset: l.Origin.Offset,
-		RowIndex: l.Origin.RowIndex, Timestamp: orNull(l.Origin.Timestamp), Headers: l.Origin.Headers,
+		RowIndex: l.Origin.RowIndex, Timestamp: orNull(l.Origin.Timestamp),
 	}
-	row.Payload, row.PayloadEncoding = deadletter.Encode(l.Payload)
-	if l.Origin.Key != nil {
-		key, encoding := deadletter.Encode(l.Origin.Key)
-		row.Key, row.KeyEncoding = &key, &encoding
-	}
+	row.SetData(l)
 	if l.Outcome == deadletter.OutcomeCleared {
 		row.ClearedAt = &l.CollectedAt
 	}
 	return row
+}
+
+// SetData gives the row all that may be row data in a letter: its message, whole payload, key and headers.
+func (r *LetterRow) SetData(l deadletter.Letter) {
+	r.Message, r.Headers = fit(l.Message, messageWidth), l.Origin.Headers
+	r.Payload, r.PayloadEncoding = deadletter.Encode(l.Payload)
+	r.PayloadBytes, r.PayloadParts, r.PayloadKind = int64(len(l.Payload)), 0, l.PayloadKind
+	if r.Key, r.KeyEncoding = nil, nil; l.Origin.Key != nil {
+		key, encoding := deadletter.Encode(l.Origin.Key)
+		r.Key, r.KeyEncoding = &key, &encoding
+	}
 }
 
 // Letter returns the letter that a row holds. A row with PayloadParts needs [Store.CompletePayload] first.

@@ -17,6 +17,7 @@ type Options struct {
 	Database string // default "dlq"
 	// ReplicationNum is the number of replicas of new tables. The default is the cluster's, or 1 if it has too few BEs.
 	ReplicationNum int
+	Redactor       Redactor // default none
 }
 
 // Store is srdlq's database. It is safe for concurrent use.

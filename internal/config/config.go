@@ -27,6 +27,7 @@ type Config struct {
 	Limits    Limits    `yaml:"limits"`
 	Kafka     Kafka     `yaml:"kafka"`
 	Retention Retention `yaml:"retention"`
+	Redact    Redact    `yaml:"redact"`
 	Alerts    Alerts    `yaml:"alerts"`
 	Metrics   Metrics   `yaml:"metrics"`
 	Log       Log       `yaml:"log"`

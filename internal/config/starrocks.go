@@ -143,5 +143,5 @@ func (c *Config) OpenStore() (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return store.New(client, store.Options{Database: c.Store.Database, ReplicationNum: c.Store.ReplicationNum}), nil
+	return store.New(client, store.Options{Database: c.Store.Database, ReplicationNum: c.Store.ReplicationNum, Redactor: c.Redact.Rules().Gate()}), nil
 }

@@ -15,6 +15,8 @@ func tables() []table {
 		special("jobs"),
 		special("definitions"),
 		special("leases"),
+		byAge("runs", "updated_at"),
+		ofRow("run_letters", "run_id", "runs", "run_id"),
 	}
 }
 

@@ -40,14 +40,7 @@ func (w *wording) match(message string) (f fields, ok bool) {
 		return f, false
 	}
 	for _, h := range w.holes {
-		end := len(rest)
-		switch {
-		case h.until == "":
-		case h.name == "value": // it may hold the very text that follows it
-			end = strings.LastIndex(rest, h.until)
-		default:
-			end = strings.Index(rest, h.until)
-		}
+		end := h.end(rest)
 		if end < 0 {
 			return fields{}, false
 		}
@@ -55,6 +48,17 @@ func (w *wording) match(message string) (f fields, ok bool) {
 		rest = rest[end+len(h.until):]
 	}
 	return f, true
+}
+
+// end returns the length of the hole at the start of text, or -1.
+func (h hole) end(text string) int {
+	switch {
+	case h.until == "":
+		return len(text)
+	case h.name == "value": // it may hold the very text that follows it
+		return strings.LastIndex(text, h.until)
+	}
+	return strings.Index(text, h.until)
 }
 
 func (f *fields) set(name, text string) {
