@@ -70,9 +70,9 @@ func loadURLs(opts Options) []string {
 func (c *Client) MayStreamLoad() error {
 	switch {
 	case c.opts.WriteBy == WriteInsert:
-		return errors.New("it needs Stream Load, and starrocks.write_by is insert")
+		return errors.New("it needs Stream Load, and store.write_by is insert")
 	case c.opts.WriteBy == WriteAuto && c.opts.TLS != nil:
-		return errors.New("it needs Stream Load, which sends the password and the rows without TLS: to allow that, set starrocks.write_by to stream_load")
+		return errors.New("it needs Stream Load, which sends the password and the rows without TLS: to allow that, set store.write_by to stream_load")
 	}
 	return nil
 }
