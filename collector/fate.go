@@ -26,9 +26,20 @@ func statedOutcome(t *task) (store.TaskOutcome, bool) {
 // claim is a task whose rows may or may not be among a window's rejected rows.
 type claim struct {
 	task    *task
-	rows    int64  // at least
-	first   string // the fingerprint of its first entry, which a retry repeats
-	doubted bool   // something suggests that it was rolled back
+	rows    int64           // at least
+	capped  bool            // it may have more
+	first   string          // the fingerprint of its first entry
+	prints  map[string]bool // those of all its entries, which a retry repeats
+	doubted bool            // something suggests that it was rolled back
+}
+
+func (c claim) overlaps(other claim) bool {
+	for fingerprint := range c.prints {
+		if other.prints[fingerprint] {
+			return true
+		}
+	}
+	return false
 }
 
 // contest is the claims on the rows that some windows leave unexplained.
@@ -111,7 +122,11 @@ func (p *pass) claimOf(j *job, t *task) (claim, bool) {
 	if slices.ContainsFunc(entries, func(e errorlog.Entry) bool { return e.Fatal }) && t.Fate != starrocks.NothingLoaded {
 		t.Outcome = store.TaskRolledBack
 	}
-	c := claim{task: t, rows: max(int64(len(entries)), t.native)}
+	c := claim{task: t, rows: max(int64(len(entries)), t.native), prints: map[string]bool{}}
+	for _, e := range entries {
+		c.prints[e.Fingerprint()] = true
+	}
+	c.capped = t.Rejected == nil && len(entries) >= logCap-1
 	if len(entries) > 0 {
 		c.first = entries[0].Fingerprint()
 	}
@@ -130,24 +145,25 @@ func (c *contest) add(claim claim, windows []*window) {
 	}
 }
 
-// doubt marks the claims that may be of rolled-back tasks. That takes an abort beyond those known, and a sign.
+// doubt marks the claims that may be of rolled-back tasks. That takes an abort beyond those known. Where no row
+// at all was loaded, that explains the aborts, and it takes a sign as well.
 func (c *contest) doubt(knownAborts int64) {
-	aborts := -knownAborts
+	aborts, loaded := -knownAborts, false
 	signs := map[store.RollbackSign]bool{}
 	for _, w := range c.windows {
-		aborts += w.AbortedTasks
+		aborts, loaded = aborts+w.AbortedTasks, loaded || w.LoadedRows > 0
 		signs[w.Rollback] = w.Rollback != ""
 	}
 	paused := signs[store.RollbackPaused] || signs[store.RollbackRatio]
 	for i := range c.claims {
 		a := &c.claims[i]
-		retried := slices.ContainsFunc(c.claims[i+1:], func(b claim) bool { return b.first == a.first })
+		retried := slices.ContainsFunc(c.claims[i+1:], a.overlaps)
 		switch {
 		case aborts <= 0:
 		case a.task.Fate == starrocks.NothingLoaded: // it counted unless its job was paused while it ran
 			a.doubted = paused
 		default: // a full log has no room for its fatal entry
-			a.doubted = retried || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
+			a.doubted = loaded || retried || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
 		}
 	}
 }
@@ -161,13 +177,14 @@ func (c *contest) decide(unsure map[string]bool) {
 		room += max(w.room, 0)
 	}
 	var fitting []claim
+	exact := true // a capped log could add up by chance
 	for _, claim := range c.claims {
 		if claim.rows > room {
 			claim.task.Outcome = store.TaskRolledBack
 			continue
 		}
 		fitting = append(fitting, claim)
-		sum += claim.rows
+		sum, exact = sum+claim.rows, exact && !claim.capped
 	}
 	chosen, found := uint(0), false
 	if sum > room {
@@ -175,7 +192,7 @@ func (c *contest) decide(unsure map[string]bool) {
 	}
 	for i, claim := range fitting {
 		switch {
-		case sum == room, sum < room && !claim.doubted, found && chosen&(1<<i) != 0:
+		case sum == room && exact, sum <= room && !claim.doubted, found && chosen&(1<<i) != 0:
 			claim.task.Outcome = store.TaskCounted
 		case found:
 			claim.task.Outcome = store.TaskRolledBack

@@ -74,7 +74,8 @@ func (c *Collector) observeJobs(surveyed []DatabaseJobs) error {
 		}
 	}
 	for _, j := range c.jobs {
-		j.listed = j.listed && (failed[j.Database] || j.isLoad())
+		// A job from the spool has yet to be polled, and is not gone until its database has answered without it.
+		j.listed = j.listed && j.isLoad() || (j.listed || j.live.ID == 0 && !j.isLoad()) && failed[j.Database]
 	}
 	now, full := c.client.Now(), c.queueFull()
 	for _, db := range surveyed {

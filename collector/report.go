@@ -60,7 +60,7 @@ func (c *Collector) describeState(r *Report) {
 		if c.lease.Term(resource(id)) != 0 {
 			r.Held = append(r.Held, id)
 		}
-		if !j.listed || j.isLoad() {
+		if !j.listed || j.live.ID == 0 {
 			continue
 		}
 		s := JobStatus{Job: j.live, Status: j.status, UnreadLogs: len(unread[id])}
