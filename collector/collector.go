@@ -27,6 +27,8 @@ type Options struct {
 	Jobs     starrocks.JobFilter
 	// OtherLoads also collects from Stream Load, Broker Load and INSERT.
 	OtherLoads bool
+	// Duties are further resources for the lease to claim, for work that one of several agents must do.
+	Duties []string
 
 	LogRetention time.Duration // how long the BEs keep error logs; default 48 hours
 	History      time.Duration // how long the store keeps tasks, beyond which one is not news; default 30 days
@@ -161,7 +163,7 @@ func (c *Collector) prepare(ctx context.Context) error {
 		}
 		c.migrated = true
 	}
-	resources := make([]string, 0, len(c.jobs))
+	resources := append(make([]string, 0, len(c.jobs)), c.opts.Duties...)
 	for id := range c.jobs {
 		resources = append(resources, resource(id))
 	}

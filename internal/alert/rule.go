@@ -18,7 +18,19 @@ import (
 
 func rules() []rule {
 	return []rule{
+		rejectionRatio(),
+		rejectedRows(),
+		newErrorGroup(),
+		jobStalled(),
+		jobPaused(),
+		jobCancelled(),
+		jobUnwatched(),
+		rowsMissing(),
+		logExpiring(),
 		openLetters(),
+		starrocksUnreachable(),
+		storeUnwritable(),
+		spoolFull(),
 	}
 }
 
@@ -63,6 +75,8 @@ type jobName struct {
 
 func (j jobName) String() string { return j.Database + "." + j.Job }
 
+func nameOf(j status.Job) jobName { return jobName{j.Database, j.Name} }
+
 // finding is a rule's condition holding now. It must hold no row data, and so none of StarRocks' messages.
 type finding struct {
 	// job, group and cause tell a rule's alerts apart, and are what a mute matches. Each may be zero.
@@ -74,6 +88,8 @@ type finding struct {
 	reason  string        // default: the job's commonest error of late
 	next    []status.Step // at least one command
 	since   time.Time     // when the condition began, if the rule knows; the hold time runs from then
+
+	noReason bool // the job's rejected rows have nothing to do with it
 }
 
 // next returns a step with one srdlq command for a job, such as next("See why:", job, "coverage", "--since 24h").

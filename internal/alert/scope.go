@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,9 @@ type scope struct {
 	jobs   []status.Job      // every watched job that StarRocks lists
 	report *collector.Report // nil outside the agent
 
-	rule rule // the one being evaluated
+	storeErr error // why the jobs have nothing from the store; only a rule with needsCluster can meet one
+	mutes    []Mute
+	rule     rule // the one being evaluated
 }
 
 // settings returns the rule's settings for a job, or for the zero job those before any override.
@@ -54,3 +57,18 @@ func (s *scope) periodStart() starrocks.Raw {
 func jobCommand(job jobName, command, flags string) string {
 	return strings.TrimSpace("srdlq " + command + " --job " + display.ShellWord(job.String()) + " " + flags)
 }
+
+// count writes a number and its noun.
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return display.Count(n) + " " + noun
+}
+
+// span writes a period as flags and the config take it.
+func span(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(config.Duration(d).String())
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -15,6 +15,8 @@ func tables() []table {
 		special("jobs"),
 		special("definitions"),
 		special("leases"),
+		byAge("alerts", "updated_at"),
+		byAge("mutes", "until_at"),
 		byAge("runs", "updated_at"),
 		ofRow("run_letters", "run_id", "runs", "run_id"),
 	}

@@ -48,6 +48,8 @@ type Job struct {
 	Blocking    []store.Blocker `json:"blocking"`
 	Agent       *string         `json:"agent"` // who holds its lease
 	Next        []Step          `json:"next"`
+
+	Live starrocks.Job `json:"-"` // zero for a hidden job
 }
 
 // Figures are a job's rows in a period.
@@ -160,6 +162,7 @@ func readRecords(ctx context.Context, st *store.Store, filter starrocks.JobFilte
 // describe takes nil for a store that could not be read.
 func describe(live starrocks.Job, kept *records, now time.Time) Job {
 	j := Job{ID: live.ID, Database: live.Database, Name: live.Name, Table: live.Table, State: live.State, Stuck: []Stuck{}, Blocking: []store.Blocker{}}
+	j.Live = live
 	var prev store.Job
 	if kept != nil {
 		prev = kept.jobs[live.ID]
