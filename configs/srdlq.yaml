@@ -70,6 +70,22 @@ retention:                               # docs/tables.md has the rules
   # open: 90d                            # open and parked letters; default: they stay
   history: 30d                           # windows, tasks and runs; coverage keeps their sums
 
+staging:                                 # docs/staging.md; `srdlq staging plan` prints a job's entry
+  schedule: "@every 30s"
+  batch_rows: 100000
+  timeout: 2m                            # for each statement
+  # jobs:
+  #   - job: shop.orders_staging
+  #     target: orders
+  #     columns: "total = (price + tax) * quantity"
+  #     where: "status <> 'test'"
+  #     partitions: [p2026]
+  #     order_by: updated_at             # for a Primary Key or Unique target
+  #     timezone: Etc/UTC
+  #     line: {format: json, jsonpaths: '["$.id"]', json_root: $.data}   # or {format: csv, separator: ",", trim_space: true}
+  #     contracts:
+  #       - {name: no_refunds, check: "total >= 0", action: block}       # or warn
+
 alerts:                                  # docs/alerts.md lists the rules, which are all on
   interval: 1m                           # between evaluations
   group_wait: 90s                        # for other jobs to join a message

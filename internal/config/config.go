@@ -28,6 +28,7 @@ type Config struct {
 	Kafka     Kafka     `yaml:"kafka"`
 	Retention Retention `yaml:"retention"`
 	Redact    Redact    `yaml:"redact"`
+	Staging   Staging   `yaml:"staging"`
 	Alerts    Alerts    `yaml:"alerts"`
 	Metrics   Metrics   `yaml:"metrics"`
 	Log       Log       `yaml:"log"`

@@ -15,6 +15,7 @@ func tables() []table {
 		special("jobs"),
 		special("definitions"),
 		special("leases"),
+		kept("staging_steps"),
 		byAge("alerts", "updated_at"),
 		byAge("mutes", "until_at"),
 		byAge("runs", "updated_at"),
