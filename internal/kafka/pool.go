@@ -161,12 +161,13 @@ type client struct {
 	*kgo.Client
 	seeds   string
 	section string // of the config, for messages; empty if none applies
-	sasl    bool
 	timeout time.Duration
+
+	topicIDs sync.Map // by name, of the topics produced to
 }
 
 func newClient(r route, seeds []string, timeout time.Duration) (*client, error) {
-	c := &client{seeds: strings.Join(seeds, ","), sasl: r.SASL.Mechanism != "", timeout: timeout}
+	c := &client{seeds: strings.Join(seeds, ","), timeout: timeout}
 	if r.index >= 0 {
 		c.section = fmt.Sprintf("kafka.clusters[%d]", r.index)
 	}
@@ -182,7 +183,7 @@ func newClient(r route, seeds []string, timeout time.Duration) (*client, error) 
 	if r.TLS != nil {
 		opts = append(opts, kgo.DialTLSConfig(r.TLS))
 	}
-	if c.sasl {
+	if r.SASL.Mechanism != "" {
 		mechanism, err := r.SASL.mechanism(timeout)
 		if err != nil {
 			return nil, err

@@ -20,8 +20,7 @@ const (
 // get the same error, and those that were under way may still arrive.
 func (t *Topic) Produce(ctx context.Context, records []*Record) []error {
 	errs := make([]error, len(records))
-	// The producer itself would retry an outage or a bad login until the deadline.
-	stop := t.Exists(ctx)
+	stop := t.prepare(ctx)
 	var group []int
 	size := 0
 	for i, record := range records {
@@ -32,6 +31,21 @@ func (t *Topic) Produce(ctx context.Context, records []*Record) []error {
 		}
 	}
 	return errs
+}
+
+// prepare reports at once an outage or a bad login, which the producer would retry until the deadline.
+func (t *Topic) prepare(ctx context.Context) error {
+	return t.persist(ctx, "Write", func(ctx context.Context, _ time.Duration) error {
+		topic, err := t.metadata(ctx, freshly)
+		if err != nil {
+			return err
+		}
+		// The client holds on to a topic that was deleted, and would fail for ever on its successor.
+		if before, ok := t.client.topicIDs.Swap(t.name, topic.TopicID); ok && before != topic.TopicID {
+			t.client.PurgeTopicsFromProducing(t.name)
+		}
+		return nil
+	})
 }
 
 func sizeOf(r *Record) int {
@@ -71,10 +85,6 @@ func (t *Topic) produce(ctx context.Context, records []*Record, errs []error, gr
 		} else if errs[i] != nil {
 			stop = errs[i]
 		}
-	}
-	if stop != nil {
-		// The client would otherwise hold on to a topic that was deleted, and fail for ever on its successor.
-		t.client.PurgeTopicsFromProducing(t.name)
 	}
 	if len(group) == 1 {
 		return stop

@@ -151,7 +151,7 @@ func (r *reader) fetch(ctx context.Context, want Range, age time.Duration) (*kms
 	p.Partition, p.FetchOffset = want.Partition, want.From
 	p.PartitionMaxBytes = int32(min(minFetchBytes+min(want.To-want.From, maxFetchBytes)*r.bytesPerOffset, maxFetchBytes))
 	req := kmsg.NewPtrFetchRequest()
-	req.MinBytes, req.MaxBytes, req.MaxWaitMillis = 1, p.PartitionMaxBytes, int32(min(fetchWait, t.client.timeout/5).Milliseconds())
+	req.MinBytes, req.MaxWaitMillis = 1, int32(min(fetchWait, t.client.timeout/5).Milliseconds())
 	req.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, TopicID: topicID, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
 	if t.committed {
 		req.IsolationLevel = 1
