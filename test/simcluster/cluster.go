@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/srdlq/srdlq/test/simcluster/ingest"
 	"github.com/srdlq/srdlq/test/simcluster/schema"
 	"github.com/srdlq/srdlq/test/simcluster/warehouse"
 )
@@ -70,6 +71,7 @@ type Cluster struct {
 	wh       *warehouse.Warehouse
 	kafka    *kfake.Cluster
 	client   *kgo.Client
+	brokers  sync.Map // a *brokerPort by its address
 	fes      []*frontend
 	bes      []*backend
 	hostZone *time.Location
@@ -102,6 +104,7 @@ type Cluster struct {
 	records     []rejectedRecord
 	chores      chores
 	faults      faults
+	rules       ingest.Rules
 }
 
 // Start starts an empty cluster whose user root has no password.

@@ -12,6 +12,7 @@ type faults struct {
 	heldPublish   map[string]bool
 	lostReplies   map[string]int
 	brokenTopics  map[string]bool
+	kafkaDown     bool
 
 	cutLogs, lateCounts, lostCounts, lostURLs, timeouts, failures countdown
 	failure                                                       string
@@ -45,6 +46,7 @@ func (c *Cluster) Heal() {
 	for i := range c.fes {
 		c.StartFE(i)
 	}
+	c.StartKafka()
 	c.Publish()
 	c.ReleaseCounts()
 	c.locked(func() { c.faults = noFaults() })

@@ -23,16 +23,24 @@ const (
 
 func (c *Cluster) startKafka() (err error) {
 	c.kafka, err = kfake.NewCluster(slices.Concat([]kfake.Opt{
-		kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(c.opts.Partitions),
+		kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(c.opts.Partitions), kfake.ListenFn(c.listenAsBroker),
 	}, c.opts.Kafka)...)
 	if err != nil {
 		return err
 	}
-	c.client, err = kgo.NewClient(slices.Concat([]kgo.Opt{
-		kgo.SeedBrokers(c.KafkaAddr()), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
-		kgo.MetadataMinAge(10 * time.Millisecond), kgo.MaxBufferedRecords(1 << 20), kgo.DisableIdempotentWrite(),
-	}, c.opts.KafkaClient)...)
+	c.client, err = kgo.NewClient(append(c.clientOptions(), kgo.DisableIdempotentWrite())...)
 	return err
+}
+
+func (c *Cluster) clientOptions() []kgo.Opt {
+	access := c.opts.KafkaClient // TLS brings a dialer of its own
+	if len(access) == 0 {
+		access = []kgo.Opt{kgo.Dialer(c.dialBroker)}
+	}
+	return slices.Concat([]kgo.Opt{
+		kgo.SeedBrokers(c.KafkaAddr()), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+		kgo.MetadataMinAge(10 * time.Millisecond), kgo.MaxBufferedRecords(1 << 20),
+	}, access)
 }
 
 // KafkaAddr returns the broker's host:port. Jobs read from this broker whatever their kafka_broker_list says.
@@ -84,7 +92,9 @@ func (c *Cluster) Produce(topic string, partition int32, values ...string) error
 
 // ProduceRecords is Produce for messages with keys, headers or timestamps, and for tombstones. Each record goes to
 // its own Topic and Partition and gets its Offset. One without a Timestamp gets the cluster's time.
-func (c *Cluster) ProduceRecords(records ...*kgo.Record) error {
+func (c *Cluster) ProduceRecords(records ...*kgo.Record) error { return c.produce(c.client, records) }
+
+func (c *Cluster) produce(client *kgo.Client, records []*kgo.Record) error {
 	now, partitions := c.Now(), map[string]int{}
 	for _, r := range records {
 		partitions[r.Topic] = max(partitions[r.Topic], int(r.Partition)+1)
@@ -99,7 +109,7 @@ func (c *Cluster) ProduceRecords(records ...*kgo.Record) error {
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, time.Minute)
 	defer cancel()
-	if err := c.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return fmt.Errorf("produce: %w", err)
 	}
 	return nil

@@ -44,6 +44,7 @@ func (c *Cluster) plan(t *warehouse.Table, clauses sqlparse.LoadClauses, s loadS
 	p := &plan{settings: s, table: t, Plan: ingest.Plan{
 		Version: c.opts.Version, Format: s.format, CSV: s.csv, JSON: s.json, Strict: s.strict, Table: t.Columns,
 		PrimaryKey: t.KeyKind == sqlparse.PrimaryKey, PartialUpdate: s.partial, RejectedRecordLimit: int(s.recordLimit),
+		Rules: c.rules,
 	}}
 	var err error
 	if p.CSV.Separator, p.CSV.RowDelimiter, err = delimiters(clauses); err != nil {

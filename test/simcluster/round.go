@@ -97,7 +97,7 @@ func (c *Cluster) schedule(j *job, topic []*kfake.PartitionInfo, now time.Time) 
 		return table
 	}
 	j.tableName = table.Name
-	if c.faults.brokenTopics[j.kafka.topic] || len(topic) == 0 {
+	if c.faults.kafkaDown || c.faults.brokenTopics[j.kafka.topic] || len(topic) == 0 {
 		j.pause(now, codePartitions, "Job failed to fetch all current partition with error [Failed to get all partitions of "+
 			"kafka topic: "+j.kafka.topic+". error: Local: Broker transport failure]")
 	} else if grown := j.discover(topic); grown || j.state == needSchedule {

@@ -67,7 +67,8 @@ func (l *load) readRecord(record csvRecord, origin Origin, options CSVOptions) {
 		if !f.used || text == `\N` {
 			continue
 		}
-		if v, ok := convertCSV(text, f.typ); ok {
+		instead, allowed := l.plan.Rules.apply(f, text)
+		if v, ok := convertCSV(instead, f.typ); ok && allowed {
 			source[i] = v
 		} else if l.plan.Strict {
 			reject(failureKind(text, f.typ), f.name, badFieldMessage(l.plan.Version, f, i, text))

@@ -57,7 +57,7 @@ func (s *jsonScanner) readByKey(object string, source []schema.Value) *rowError 
 			continue
 		}
 		var st *status
-		if source[i], st = s.convert(value, s.fields[i].read, name, !s.plan.Strict); st != nil {
+		if source[i], st = s.convertField(value, &s.fields[i]); st != nil {
 			column := "column.get()"
 			if s.plan.Version >= schema.V42 {
 				column = "column"
@@ -121,6 +121,6 @@ func (s *jsonScanner) readPath(object string, path jsonPath, f *field) (schema.V
 	if st != nil {
 		return schema.Value{}, st
 	}
-	v, st := s.convert(value, f.read, f.name, !s.plan.Strict)
+	v, st := s.convertField(value, f)
 	return v, st.via(s.lines.scannerFile, s.lines.byPath, "_construct_column(val, column, "+arguments+")")
 }

@@ -106,7 +106,7 @@ func (l *load) castField(t *target, r *row) schema.Value {
 	if !t.cast {
 		return source
 	}
-	v := castOrNull(source, t.Type)
+	v := l.plan.Rules.cast(source, t.Column)
 	if v.Valid || !source.Valid || r.rejected || !l.plan.Strict || l.plan.Format == CSV {
 		return v
 	}

@@ -40,6 +40,9 @@ type Plan struct {
 	// (NULL for those a partial update leaves out). Nil takes all.
 	InPartition func(row []schema.Value) bool
 
+	// Rules are conversions that no release is known to have. It may be nil.
+	Rules Rules
+
 	// RejectedRecordLimit is log_rejected_record_num: 0 for no records, -1 for all.
 	RejectedRecordLimit int
 	// ChunkSize is the most rows a chunk holds. Zero means 4096.

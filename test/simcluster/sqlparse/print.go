@@ -13,6 +13,9 @@ func Print(e Expr, v schema.Version) string {
 	return printer{backquotes: v > schema.V31}.expr(e)
 }
 
+// PrintFaithfully writes e as the FE's SQL builder does: each operand that has operands itself is in parentheses.
+func PrintFaithfully(e Expr) string { return printer{backquotes: true, faithful: true}.expr(e) }
+
 // ColumnName returns the heading of a select item that has no alias.
 func ColumnName(e Expr) string {
 	if ref, ok := e.(*ColumnRef); ok {
@@ -38,7 +41,18 @@ func PrintColumns(columns []ImportColumn, v schema.Version, backquoteNames bool)
 	return slices.Concat(plain, computed)
 }
 
-type printer struct{ backquotes bool }
+type printer struct{ backquotes, faithful bool }
+
+func (p printer) operand(e Expr) string {
+	switch e.(type) {
+	case *Literal, *ColumnRef:
+	default:
+		if p.faithful {
+			return "(" + p.expr(e) + ")"
+		}
+	}
+	return p.expr(e)
+}
 
 func (p printer) expr(e Expr) string {
 	switch e := e.(type) {
@@ -46,7 +60,7 @@ func (p printer) expr(e Expr) string {
 		return printLiteral(e)
 	case *ColumnRef:
 		name := e.Name
-		if e.Backquoted && p.backquotes {
+		if e.Backquoted && p.backquotes || p.faithful {
 			name = "`" + name + "`"
 		}
 		return strings.Join(append(slices.Clone(e.Qualifier), name), ".")
@@ -59,15 +73,15 @@ func (p printer) expr(e Expr) string {
 		if e.Op == "NOT" {
 			return "NOT (" + p.expr(e.X) + ")"
 		}
-		return e.Op + " " + p.expr(e.X)
+		return e.Op + " " + p.operand(e.X)
 	case *Binary:
 		return p.binary(e)
 	case *IsNull:
-		return p.expr(e.X) + " IS " + not(e.Not) + "NULL"
+		return p.operand(e.X) + " IS " + not(e.Not) + "NULL"
 	case *Between:
-		return p.expr(e.X) + " " + not(e.Not) + "BETWEEN " + p.expr(e.Low) + " AND " + p.expr(e.High)
+		return p.operand(e.X) + " " + not(e.Not) + "BETWEEN " + p.expr(e.Low) + " AND " + p.expr(e.High)
 	case *In:
-		return p.expr(e.X) + " " + not(e.Not) + "IN (" + p.list(e.List) + ")"
+		return p.operand(e.X) + " " + not(e.Not) + "IN (" + p.list(e.List) + ")"
 	case *Tuple:
 		return "(" + p.list(e.Items) + ")"
 	case *Case:
@@ -98,7 +112,7 @@ func (p printer) binary(e *Binary) string {
 	case "->":
 		return p.expr(e.Left) + e.Op + p.expr(e.Right)
 	}
-	return p.expr(e.Left) + " " + e.Op + " " + p.expr(e.Right)
+	return p.operand(e.Left) + " " + e.Op + " " + p.operand(e.Right)
 }
 
 func (p printer) list(items []Expr) string {

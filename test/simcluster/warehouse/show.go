@@ -2,6 +2,7 @@ package warehouse
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,7 +30,7 @@ func (a *analyzer) show(stmt sqlparse.Statement) *Result {
 	case *sqlparse.ShowCreateTable:
 		return a.showCreate(stmt)
 	case *sqlparse.ShowPartitions:
-		return a.filter(showPartitions(a.table(stmt.Table, anyPrivilege)), stmt.Filter)
+		return a.filter(showPartitions(a.table(stmt.Table, anyPrivilege), a.w.opts.Version), stmt.Filter)
 	case *sqlparse.ShowAlterColumn:
 		return a.filter(&Result{Rows: a.usableDatabase(stmt.DB).schemaChanges, Columns: textColumns("JobId", "TableName",
 			"CreateTime", "FinishTime", "IndexName", "IndexId", "OriginIndexId", "SchemaVersion", "TransactionId", "State",
@@ -109,7 +110,7 @@ func (a *analyzer) showColumns(stmt *sqlparse.ShowColumns) *Result {
 }
 
 // showPartitions leaves out the columns about versions and storage, which the simulator has nothing to put in.
-func showPartitions(t *Table) *Result {
+func showPartitions(t *Table, v schema.Version) *Result {
 	p, values := &t.partitioning, "Range"
 	if p.listed() {
 		values = "List"
@@ -118,10 +119,19 @@ func showPartitions(t *Table) *Result {
 	return &Result{
 		Columns: textColumns("PartitionId", "PartitionName", "State", "PartitionKey", values, "DistributionKey", "Buckets", "ReplicationNum"),
 		Rows: mapped(p.parts, func(part partition) []schema.Value {
-			return texts(strconv.FormatInt(part.id, 10), part.name, "NORMAL", strings.Join(columnNames(p.columns), ", "), p.describe(part),
+			return texts(strconv.FormatInt(part.id, 10), part.name, "NORMAL", strings.Join(columnNames(p.columns), ", "), p.show(part, v),
 				cmp.Or(strings.Join(t.distribution.Columns, ", "), "ALL KEY"), strconv.Itoa(max(t.distribution.Buckets, 1)), replicas)
 		}),
 	}
+}
+
+// show words a partition's values for SHOW PARTITIONS, which from 3.5 gives a list as JSON.
+func (p *partitioning) show(part partition, v schema.Version) string {
+	if part.tuples == nil || v < schema.V35 {
+		return p.describe(part)
+	}
+	text, _ := json.Marshal(mapped(part.tuples, p.keyTexts)) // it holds only strings
+	return string(text)
 }
 
 func (a *analyzer) showCreate(stmt *sqlparse.ShowCreateTable) *Result {
@@ -138,17 +148,17 @@ func (a *analyzer) showCreate(stmt *sqlparse.ShowCreateTable) *Result {
 	case o.table == nil:
 		panic(unsupported("SHOW CREATE TABLE of a system table"))
 	}
-	return &Result{Columns: textColumns("Table", "Create Table"), Rows: [][]schema.Value{texts(name, o.table.ddl())}}
+	return &Result{Columns: textColumns("Table", "Create Table"), Rows: [][]schema.Value{texts(name, o.table.ddl(a.w.opts.Version))}}
 }
 
 func backquoted(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }
 
 func quoted(s string) string { return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s) + `"` }
 
-func (t *Table) ddl() string {
+func (t *Table) ddl(v schema.Version) string {
 	columns := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
-		columns[i] = columnDDL(c, t.defs[i].ColumnDef)
+		columns[i] = columnDDL(c, t.defs[i].ColumnDef, t.printGenerated(i, v))
 	}
 	text := fmt.Sprintf("CREATE TABLE `%s` (\n  %s\n) ENGINE=OLAP \n%s KEY(%s)\n",
 		t.Name, strings.Join(columns, ",\n  "), t.KeyKind, backquoted(columnNames(t.Columns[:t.keys()])))
@@ -170,7 +180,19 @@ func (t *Table) ddl() string {
 	return text + "\nPROPERTIES (\n" + strings.Join(properties, ",\n") + "\n);"
 }
 
-func columnDDL(c schema.Column, d sqlparse.ColumnDef) string {
+// printGenerated keeps an expression's parentheses on 3.3, and later only for a table without a primary key.
+func (t *Table) printGenerated(i int, v schema.Version) string {
+	switch e := t.Generated(i); {
+	case e == nil:
+		return ""
+	case v == schema.V33, v > schema.V33 && t.KeyKind != sqlparse.PrimaryKey:
+		return sqlparse.PrintFaithfully(e)
+	default:
+		return sqlparse.Print(e, v)
+	}
+}
+
+func columnDDL(c schema.Column, d sqlparse.ColumnDef, generated string) string {
 	typ := c.Type.SQL()
 	if c.Type.Kind.IsInteger() && c.Type.Kind != schema.LargeInt {
 		typ = c.Type.ColumnType()
@@ -185,7 +207,7 @@ func columnDDL(c schema.Column, d sqlparse.ColumnDef) string {
 	case d.AutoIncrement:
 		text += " AUTO_INCREMENT"
 	case d.Generated != nil:
-		text += " AS " + sqlparse.Print(d.Generated, schema.V33)
+		text += " AS " + generated
 	case isCall && strings.HasSuffix(value.Text, ")"):
 		text += " DEFAULT (" + value.Text + ")"
 	case isCall:
@@ -204,16 +226,19 @@ func (p *partitioning) ddl() string {
 	case p.unit != "":
 		return fmt.Sprintf("PARTITION BY date_trunc('%s', %s)\n", p.unit, columns)
 	case p.kind == sqlparse.ExpressionPartitions:
-		return "PARTITION BY (" + columns + ")\n"
+		return "PARTITION BY (" + strings.ReplaceAll(columns, "`, `", "`,`") + ")\n"
 	}
 	edge := func(key []bound) string {
 		return "(" + strings.ReplaceAll(strings.Join(mapped(p.keyTexts(key), quoted), ", "), `"MAXVALUE"`, "MAXVALUE") + ")"
 	}
 	parts := mapped(p.parts, func(part partition) string {
 		if p.listed() {
-			return "PARTITION " + part.name + " VALUES IN " + p.describe(part)
+			return "  PARTITION " + part.name + " VALUES IN " + p.describe(part)
 		}
 		return "PARTITION " + part.name + " VALUES [" + edge(part.lower) + ", " + edge(part.upper) + ")"
 	})
-	return fmt.Sprintf("PARTITION BY %s(%s)\n(%s)\n", p.kind, columns, strings.Join(parts, ",\n"))
+	if p.listed() {
+		return fmt.Sprintf("PARTITION BY LIST(%s)(\n%s\n)\n", strings.ReplaceAll(columns, "`, `", "`,`"), strings.Join(parts, ",\n"))
+	}
+	return fmt.Sprintf("PARTITION BY RANGE(%s)\n(%s)\n", columns, strings.Join(parts, ",\n"))
 }
