@@ -65,6 +65,17 @@ kafka:                                   # docs/kafka.md; read-only, with no con
   #       - name: property.sasl.password
   #         value: "${JOB_PASSWORD}"              # or value_file: FILE
 
+republish:                               # docs/republish.md; off unless topic is set
+  # topic: "{topic}.dlq"                 # also {db}, {table} and {job}; keep the quotes
+  # brokers: ["kafka1:9092"]             # default: each job's own
+  headers: connect                       # connect, streams, spring or none
+  value: payload                         # or envelope: JSON that holds the whole letter
+  create_topic: true                     # when it is missing, with:
+  # partitions: 3                        # default: the broker's
+  # replication: 3                       # default: the broker's
+  retention: 30d
+  retry_after: 30s                       # how long a cluster or topic that failed is left alone
+
 retention:                               # docs/tables.md has the rules
   settled: 7d                            # replayed, sent, discarded, erased and cleared letters
   # open: 90d                            # open and parked letters; default: they stay

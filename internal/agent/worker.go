@@ -16,6 +16,7 @@ import (
 // Collect runs them in this order.
 func builders() []func(Parts) (Worker, error) {
 	return []func(Parts) (Worker, error){
+		newRepublisher,
 		newRetention,
 	}
 }

@@ -26,6 +26,7 @@ type Config struct {
 	Collect   Collect   `yaml:"collect"`
 	Limits    Limits    `yaml:"limits"`
 	Kafka     Kafka     `yaml:"kafka"`
+	Republish Republish `yaml:"republish"`
 	Retention Retention `yaml:"retention"`
 	Redact    Redact    `yaml:"redact"`
 	Staging   Staging   `yaml:"staging"`

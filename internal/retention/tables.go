@@ -9,6 +9,7 @@ func tables() []table {
 		special("dead_letters"),
 		special("triage"),
 		special("payload_parts"),
+		ofLetter("republished", "id"),
 		special("job_windows"),
 		special("load_tasks"),
 		ofWindow("recoveries", "seq"),
