@@ -8,10 +8,10 @@ package judge
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
-	"github.com/twmb/franz-go/pkg/sr"
-
-	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/starrocks"
 )
 
@@ -22,69 +22,104 @@ type Options struct {
 	Schemas  *Registry // for Avro
 }
 
-// Registry reads and keeps the schemas of a Confluent registry. Judges may share one.
-type Registry struct{}
+type format uint8
 
-// NewRegistry returns a registry that asks through client.
-func NewRegistry(*sr.Client) *Registry { return &Registry{} }
-
-// Judge judges the messages of one job. It reuses its buffers, so it is for one goroutine.
-type Judge struct{}
-
-// New returns a judge, or says which setting it cannot follow.
-func New(Options) (*Judge, error) { return nil, errors.ErrUnsupported }
-
-// Blind reports whether StarRocks may reject, or WHERE drop, a row that the judge says Loads: the job has
-// expressions or a WHERE, or the table has generated columns or partitions that a row can miss.
-func (j *Judge) Blind() bool { return true }
-
-// Rows cuts the value of a Kafka message into rows as Routine Load does, and calls each with every one in order.
-// each may call any other method. The only errors are those of the schema registry, and come before any row.
-func (j *Judge) Rows(ctx context.Context, value []byte, each func(Row)) (Result, error) {
-	return Result{}, errors.ErrUnsupported
-}
-
-// ExplainNull returns the message for a row that was rejected for a NULL in column. It names the value that failed to
-// convert, if there is one. Of the row it needs only Text; an Avro message must have been through [Judge.Rows].
-func (j *Judge) ExplainNull(row Row, column string) string { return "" }
-
-// Transcode returns an Avro message as a JSON object, for a Stream Load with clauses.Headers. faithful says whether
-// that loads the values which the job would, and so gets the same verdict.
-func (j *Judge) Transcode(ctx context.Context, value []byte) (object []byte, faithful bool, err error) {
-	return nil, false, errors.ErrUnsupported
-}
-
-// Strength is what a [Key] is made from. The lower, the stronger.
-type Strength uint8
-
-// The strengths, in the order in which to match.
 const (
-	ByPlaceAndText Strength = iota // partition, offset and source text
-	ByPlace                        // partition and offset
-	ByText                         // the source text, byte for byte
-	BySimilarText                  // the same, less white space and invalid UTF-8
-	ByValues                       // every scalar of a rendered tuple that no expression computes
-	ByPlainValues                  // of those, the integers and strings
-	ByStart                        // the first bytes of the source text
-	ByQuotedValue                  // the column, and the value that the message quotes
-	ByKind                         // code and column
-	ByNothing                      // every row has it
+	csvFormat format = iota
+	jsonFormat
+	avroFormat
 )
 
-// Key is something that a letter has in common with the row it was logged for. Use it as a map's key.
-type Key struct {
-	Strength Strength
-	sum      uint64
+// Judge judges the messages of one job. It reuses its buffers, so it is for one goroutine.
+type Judge struct {
+	format               format
+	strict, where, blind bool
+	fields               []field  // in the source's order
+	checked              []*field // those that can get a row rejected
+	target, source       layout
+
+	csv  csvReader
+	json jsonReader
+	avro avroReader
+
+	values  []value // of the row that was read last
+	spans   []span  // the rows of the message that was cut last
+	scratch []byte  // holds the result of [Judge.text]
+	hashed  []byte
 }
 
-// Content reports whether the key comes from the row's place or content, and not just from its kind of fault.
-func (k Key) Content() bool { return k.Strength < ByKind }
+// span is where a row lies in its message.
+type span struct {
+	start, end        int
+	delete, malformed bool
+}
 
-// LetterKeys returns the keys of a letter from a log or from StarRocks' own table, strongest first. It shares at
-// least one with its row. A tuple that can be split in several ways has several keys of one strength. A letter with
-// a partition and an offset has only keys that hold them.
-func (j *Judge) LetterKeys(deadletter.Letter) []Key { return nil }
+// New returns a judge, or says which setting it cannot follow.
+func New(opts Options) (*Judge, error) {
+	s, table := opts.Settings, opts.Table
+	if len(table.Columns) == 0 {
+		return nil, errors.New("the job's table has no columns")
+	}
+	c, err := clauses.Parse(s.Columns, s.Where)
+	if err != nil {
+		return nil, fmt.Errorf("read the job's COLUMNS and WHERE: %w", err)
+	}
+	j := &Judge{
+		format: format(slices.Index([]string{"csv", "json", "avro"}, s.Format)),
+		strict: s.Strict,
+		where:  c.Where != "",
+	}
+	if err := j.bindFields(s, table, c); err != nil {
+		return nil, err
+	}
+	switch j.format {
+	case csvFormat:
+		j.setUpCSV(s)
+	case jsonFormat:
+		err = j.setUpJSON(s)
+	case avroFormat:
+		err = j.setUpAvro(s, opts.Schemas)
+	default:
+		err = fmt.Errorf("the job's format is %q, must be csv, json or avro", s.Format)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range j.fields {
+		if f := &j.fields[i]; j.matters(f) {
+			j.checked = append(j.checked, f)
+		}
+	}
+	j.target, j.source = j.targetLayout(table, s.PartialUpdate, c), j.sourceLayout()
+	return j, nil
+}
 
-// RowKeys returns the keys of a row at a place in Kafka, strongest first. It reads Text, Code and Column: set the
-// last two if a trial knows better. An Avro message must have been through [Judge.Rows].
-func (j *Judge) RowKeys(row Row, partition int32, offset int64) []Key { return nil }
+// Blind reports whether StarRocks may reject, or WHERE drop, a row that the judge says Loads. That is so with
+// expressions, a WHERE, generated columns, partitions that a row can miss, a loaded AUTO_INCREMENT column (one NULL
+// in it can take the whole chunk along) and a row delimiter of several bytes.
+func (j *Judge) Blind() bool { return j.blind }
+
+// Rows cuts the value of a Kafka message into rows as Routine Load does, and calls each with every one in order.
+// each may call any method but Rows. The only errors are those of the schema registry, and come before any row.
+func (j *Judge) Rows(ctx context.Context, value []byte, each func(Row)) (Result, error) {
+	switch {
+	case len(value) == 0:
+		return Result{Fate: Empty}, nil
+	case j.format == csvFormat:
+		return j.csvRows(value, each), nil
+	case j.format == jsonFormat:
+		return j.jsonRows(value, each), nil
+	}
+	return j.avroRows(ctx, value, each)
+}
+
+// reread fills j.values from a row's text, and reports whether each field has its value.
+func (j *Judge) reread(text []byte) bool {
+	switch j.format {
+	case csvFormat:
+		return j.csv.split(text, j.values).fields == len(j.values)
+	case jsonFormat:
+		return j.readObject(text, 0, len(text))
+	}
+	return j.rereadAvro(text)
+}
