@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"strconv"
@@ -95,6 +96,8 @@ func driverConfig(opts Options, address string) *mysql.Config {
 	cfg.Params = map[string]string{
 		"time_zone":     "'+00:00'",
 		"query_timeout": seconds(opts.Timeout), // so that the cluster gives up when we do
+		// A DBA's global limit would cut results short without a word.
+		"sql_select_limit": strconv.FormatInt(math.MaxInt64, 10),
 	}
 	if opts.TLS != nil {
 		cfg.TLS = opts.TLS.Clone() // the driver fills in each address's server name

@@ -260,7 +260,9 @@ func parseOffsets(text string, shift int64) (Offsets, error) {
 			if err != nil {
 				return nil, err
 			}
-			offsets[partition] = n + shift
+			if n+shift >= 0 { // anything less is no position
+				offsets[partition] = n + shift
+			}
 		}
 	}
 	return offsets, nil

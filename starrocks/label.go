@@ -52,7 +52,7 @@ func ParseLogURL(text string) (LogURL, error) {
 	colon := strings.LastIndexByte(address, ':')
 	if isHTTP && isLog && colon > 0 && logFileShape.MatchString(file) {
 		host := net.JoinHostPort(strings.Trim(address[:colon], "[]"), address[colon+1:])
-		if u, err := url.Parse("http://" + host); err == nil && u.Host == host && u.Port() != "" {
+		if u, err := url.Parse("http://" + host); err == nil && u.Host == host && u.Hostname() != "" && u.Port() != "" {
 			return LogURL{Host: host, File: file}, nil
 		}
 	}

@@ -136,8 +136,19 @@ func (c *Client) insert(ctx context.Context, b batch) error {
 			separator = ", "
 		}
 	}
-	_, err := c.Exec(ctx, "INSERT INTO ? WITH LABEL ? (?) VALUES ?)", Name(b.database, b.table), Name(b.label), b.names(), Raw(values.String()))
-	return err
+	loaded, err := c.Exec(ctx, "INSERT INTO ? WITH LABEL ? (?) VALUES ?)", Name(b.database, b.table), Name(b.label), b.names(), Raw(values.String()))
+	if err != nil {
+		return err
+	}
+	return b.checkLoaded(loaded)
+}
+
+// checkLoaded catches the rows that a cluster's global settings, such as enable_insert_strict, let a load drop.
+func (b batch) checkLoaded(rows int64) error {
+	if rows != int64(len(b.rows)) {
+		return fmt.Errorf("StarRocks loaded %d of %d rows", rows, len(b.rows))
+	}
+	return nil
 }
 
 func (c *Client) load(ctx context.Context, b batch) error {
@@ -168,8 +179,6 @@ func (c *Client) load(ctx context.Context, b batch) error {
 		return kindError{ErrLabelUsed, fmt.Sprintf("label %s is in use by a load that is %s", b.label, strings.ToLower(result.ExistingStatus))}
 	case !result.Committed():
 		return c.classify(result.Message)
-	case result.LoadedRows != int64(len(b.rows)):
-		return fmt.Errorf("StarRocks loaded %d of %d rows", result.LoadedRows, len(b.rows))
 	}
-	return nil
+	return b.checkLoaded(result.LoadedRows)
 }
