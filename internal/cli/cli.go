@@ -26,8 +26,14 @@ func commands(s *session) []*cobra.Command {
 		collectCommand(s),
 		statusCommand(s),
 		coverageCommand(s),
+		groupsCommand(s),
 		listCommand(s),
 		showCommand(s),
+		exportCommand(s),
+		runsCommand(s),
+		assignCommand(s),
+		discardCommand(s),
+		reopenCommand(s),
 		parseCommand(s),
 		schemaCommand(s),
 		versionCommand(s),
@@ -35,9 +41,10 @@ func commands(s *session) []*cobra.Command {
 }
 
 const (
-	groupAgent = "agent"
-	groupRead  = "read"
-	groupSetup = "setup"
+	groupAgent  = "agent"
+	groupRead   = "read"
+	groupTriage = "triage"
+	groupSetup  = "setup"
 )
 
 // The exit codes. A command that is done but has findings returns exitStatus(3).
@@ -122,6 +129,7 @@ func rootCommand(s *session) *cobra.Command {
 	root.AddGroup(
 		&cobra.Group{ID: groupAgent, Title: "Collect:"},
 		&cobra.Group{ID: groupRead, Title: "Read:"},
+		&cobra.Group{ID: groupTriage, Title: "Triage:"},
 		&cobra.Group{ID: groupSetup, Title: "Set up:"},
 	)
 	root.AddCommand(commands(s)...)

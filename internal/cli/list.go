@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/srdlq/srdlq/internal/display"
+	"github.com/srdlq/srdlq/internal/redact"
 	"github.com/srdlq/srdlq/store"
 )
 
@@ -14,6 +15,7 @@ const screenful = 50
 
 func listCommand(s *session) *cobra.Command {
 	var filters filterFlags
+	var hide redactFlag
 	var limit uint32
 	cmd := &cobra.Command{
 		Use:     "list [ID...]",
@@ -29,18 +31,25 @@ func listCommand(s *session) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if s.json {
-			return s.store.EachLetter(ctx, selected, int(limit), func(l store.TriagedLetter) error { return jsonLines(s, l) })
+		reader := hide.reader(s)
+		if !s.json {
+			return s.listTable(ctx, selected, int(limit), reader)
 		}
-		return s.listTable(ctx, selected, int(limit))
+		return s.store.EachLetter(ctx, selected, int(limit), func(l store.TriagedLetter) error {
+			if err := reader.Letter(ctx, &l); err != nil {
+				return err
+			}
+			return jsonLines(s, l)
+		})
 	})
 	filters.addAll(cmd)
+	hide.add(cmd)
 	s.addJSONFlag(cmd)
 	cmd.Flags().Uint32Var(&limit, "limit", 0, fmt.Sprintf("print at most `N` letters, or all for 0 (default %d, and all with --json)", screenful))
 	return cmd
 }
 
-func (s *session) listTable(ctx context.Context, selected store.Filter, limit int) error {
+func (s *session) listTable(ctx context.Context, selected store.Filter, limit int, reader *redact.Reader) error {
 	table := display.NewTable(s.out, display.Column{Title: "ID"}, display.Column{Title: "REJECTED (UTC)"},
 		display.Column{Title: "JOB", Width: 40}, display.Column{Title: "STATUS"}, display.Column{Title: "CODE"},
 		display.Column{Title: "COLUMN", Width: 24}, display.Column{Title: "POSITION"}, display.Column{Title: "KIND"},
@@ -52,6 +61,9 @@ func (s *session) listTable(ctx context.Context, selected store.Filter, limit in
 	err := s.store.EachLetter(ctx, selected, fetch, func(row store.TriagedLetter) error {
 		if found++; found == fetch {
 			return nil
+		}
+		if err := reader.Letter(ctx, &row); err != nil {
+			return err
 		}
 		l, err := row.Letter()
 		if err == nil {

@@ -20,19 +20,21 @@ import (
 
 func showCommand(s *session) *cobra.Command {
 	var payloadOnly bool
+	var hide redactFlag
 	cmd := &cobra.Command{
 		Use:     "show ID...",
 		GroupID: groupRead,
 		Short:   "Show all that is known of a letter; the beginning of its id is enough",
 		Example: "  srdlq show 3f9a1c\n  srdlq show 3f9a1c --payload > row.bin",
-		RunE:    s.action(func(ctx context.Context, ids []string) error { return s.show(ctx, ids, payloadOnly) }),
+		RunE:    s.action(func(ctx context.Context, ids []string) error { return s.show(ctx, ids, payloadOnly, hide) }),
 	}
 	s.addJSONFlag(cmd)
+	hide.add(cmd)
 	cmd.Flags().BoolVar(&payloadOnly, "payload", false, "write only the payload's exact bytes, to a file or a pipe")
 	return cmd
 }
 
-func (s *session) show(ctx context.Context, ids []string, payloadOnly bool) (err error) {
+func (s *session) show(ctx context.Context, ids []string, payloadOnly bool, hide redactFlag) (err error) {
 	switch {
 	case len(ids) == 0:
 		return usagef("name a letter by its id, which `srdlq list` shows")
@@ -49,15 +51,22 @@ func (s *session) show(ctx context.Context, ids []string, payloadOnly bool) (err
 	if err := s.connectStore(ctx); err != nil {
 		return err
 	}
+	reader := hide.reader(s)
 	for i, id := range ids {
 		row, err := s.store.FindLetter(ctx, id)
+		if err == nil {
+			err = reader.Letter(ctx, &row)
+		}
 		if err != nil {
 			return err
 		}
 		if i > 0 && !s.json {
 			s.linef("")
 		}
-		if err := s.showLetter(row, payloadOnly); err != nil {
+		if err = s.showLetter(row, payloadOnly); err == nil && !s.json && !payloadOnly {
+			err = s.showHistory(ctx, row.ID, reader == nil)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -73,6 +82,8 @@ func (s *session) showLetter(row store.TriagedLetter, payloadOnly bool) error {
 		return err
 	case payloadOnly && l.PayloadKind == deadletter.PayloadNone:
 		return errors.New("this letter has no payload: StarRocks logged only the reason")
+	case payloadOnly && l.PayloadKind == deadletter.PayloadErased:
+		return errors.New("this letter has no payload: it has been erased")
 	case payloadOnly:
 		if !l.PayloadKind.Replayable() {
 			s.notef("This payload is %s.", payloadMeaning(l.PayloadKind))
@@ -157,6 +168,10 @@ func payloadMeaning(kind deadletter.PayloadKind) string {
 		return "the values as StarRocks converted them, not the source text"
 	case deadletter.PayloadFragment:
 		return "only a part of the message"
+	case deadletter.PayloadRedacted:
+		return "what redaction has left of the row, which cannot be replayed"
+	case deadletter.PayloadErased:
+		return "removed by `srdlq erase`"
 	}
 	return "StarRocks logged only the reason"
 }

@@ -26,10 +26,10 @@ func (t Text) Parse(now time.Time) (store.Filter, error) {
 	var errs [10]error
 	f.IDs, errs[0] = each("id", split(t.IDs), ID)
 	f.Jobs, errs[1] = each("job", t.Jobs, starrocks.ParseJobPattern)
-	f.Codes, errs[2] = each("code", split(t.Codes), among(deadletter.Codes()))
+	f.Codes, errs[2] = Words("code", t.Codes, deadletter.Codes())
 	f.Columns, errs[3] = each("column", t.Columns, name)
 	f.Groups, errs[4] = each("group", split(t.Groups), ID)
-	f.Statuses, errs[5] = each("status", split(t.Statuses), among(deadletter.Statuses()))
+	f.Statuses, errs[5] = Words("status", t.Statuses, deadletter.Statuses())
 	f.Owners, errs[6] = each("owner", t.Owners, name)
 	f.Since, errs[7] = bound("since", t.Since, now)
 	f.Until, errs[8] = bound("until", t.Until, now)
@@ -79,6 +79,11 @@ func ID(text string) (string, error) {
 		return "", fmt.Errorf("%q is not an id, which is made of 0-9 and a-f: `srdlq list` shows them", text)
 	}
 	return id, nil
+}
+
+// Words reads items, which may be joined by commas, as some of a list of values in any letter case.
+func Words[T ~string](what string, items []string, values []T) ([]T, error) {
+	return each(what, split(items), among(values))
 }
 
 func among[T ~string](values []T) func(string) (T, error) {

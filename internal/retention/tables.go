@@ -19,7 +19,7 @@ func tables() []table {
 		kept("staging_steps"),
 		byAge("alerts", "updated_at"),
 		byAge("mutes", "until_at"),
-		byAge("runs", "updated_at"),
+		byAge("runs", "updated_at").where("`outcome` <> 'running'"), // one that was cut short may have to be resumed
 		ofRow("run_letters", "run_id", "runs", "run_id"),
 	}
 }
