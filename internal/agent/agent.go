@@ -8,10 +8,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/robfig/cron/v3"
 	"github.com/rs/zerolog"
 
 	"github.com/srdlq/srdlq/collector"
+	"github.com/srdlq/srdlq/internal/alert"
 	"github.com/srdlq/srdlq/internal/config"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
@@ -51,14 +53,15 @@ func Open(cfg *config.Config, st *store.Store, log zerolog.Logger) (*Agent, erro
 		Store: st, StateDir: stateDir, Jobs: cfg.Jobs.Filter(), OtherLoads: cfg.Collect.OtherLoads,
 		LogRetention: cfg.Collect.LogRetention.Std(), History: cfg.History(), LeaseTTL: cfg.Collect.Lease.Std(),
 		Concurrency: cfg.Collect.Concurrency, MaxEntryBytes: int64(cfg.Limits.EntrySize), MaxSpoolBytes: int64(cfg.Limits.SpoolSize),
-		Logger: log,
+		Duties: []string{alert.Duty(cfg)}, Logger: log,
 	})
 	if err != nil {
 		return nil, err
 	}
 	a := &Agent{collector: c, keepLease: c.Lease().Keep, schedule: cfg.Schedule, log: log}
+	registry := prometheus.NewRegistry()
 	for _, build := range builders() {
-		worker, err := build(Parts{Config: cfg, Store: st, Lease: c.Lease(), StateDir: stateDir, Log: log})
+		worker, err := build(Parts{Config: cfg, Store: st, Lease: c.Lease(), StateDir: stateDir, Metrics: registry, Log: log})
 		if err != nil {
 			a.release(context.Background())
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/srdlq/srdlq/collector"
@@ -18,6 +19,9 @@ func builders() []func(Parts) (Worker, error) {
 	return []func(Parts) (Worker, error){
 		newRepublisher,
 		newRetention,
+		newAlerts,
+		newHeartbeat,
+		newMetrics,
 	}
 }
 
@@ -28,6 +32,7 @@ type Parts struct {
 	Lease    *store.Lease // the collector's
 	StateDir string       // locked by the agent
 	Log      zerolog.Logger
+	Metrics  *prometheus.Registry // for what a worker counts itself; figures in the store are sources of package metrics
 }
 
 // Worker is work that goes on beside collection and never delays it. Most are made by [AfterEachCycle].

@@ -38,8 +38,11 @@ type Courier struct {
 // Name returns the receiver's.
 func (c *Courier) Name() string { return c.receiver.Name }
 
-// Counts returns how many messages were delivered, and how many attempts failed for all their retries.
-func (c *Courier) Counts() (sent, failed int64) { return c.sent.Load(), c.failed.Load() }
+// Sent returns how many messages were delivered.
+func (c *Courier) Sent() int64 { return c.sent.Load() }
+
+// Failed returns how many attempts failed for all their retries.
+func (c *Courier) Failed() int64 { return c.failed.Load() }
 
 // Deliver sends what is due, and is to be called often. After a failure it backs off, and returns that error meanwhile.
 func (c *Courier) Deliver(ctx context.Context) error {

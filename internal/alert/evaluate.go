@@ -44,7 +44,6 @@ func Check(ctx context.Context, opts Options) ([]Alert, error) {
 type condition struct {
 	Alert
 	hold     time.Duration
-	dated    bool // the rule gave Since
 	noReason bool
 }
 
@@ -153,7 +152,7 @@ func (s *scope) condition(f finding) (condition, bool) {
 		a.Since = f.since.UTC().Truncate(time.Second)
 	}
 	a.Muted = slices.ContainsFunc(s.mutes, func(m Mute) bool { return m.silences(a, s.now) })
-	return condition{a, set.For, !f.since.IsZero(), f.noReason}, true
+	return condition{a, set.For, f.noReason}, true
 }
 
 // addReasons gives each job's alerts its commonest error of the last day, or better of the last hour.

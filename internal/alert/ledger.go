@@ -114,9 +114,6 @@ func (l *ledger) apply(result evaluation, duty string, now time.Time) {
 	for _, c := range result.conditions {
 		e := l.Entries[c.ID]
 		if e == nil || e.State == Resolved {
-			if c.dated && now.Sub(c.Since) < c.hold {
-				continue // there is nothing to remember yet
-			}
 			fresh := &entry{record: record{Alert: Alert{State: Pending, Since: c.Since}}}
 			if e != nil { // a receiver that has yet to hear of the end need not hear of a new beginning
 				fresh.Told, fresh.Changes = e.Told, e.Changes
@@ -140,9 +137,6 @@ func (l *ledger) apply(result evaluation, duty string, now time.Time) {
 func (l *ledger) update(e *entry, c condition, duty string, now time.Time) {
 	next := c.Alert
 	next.State, next.Since, next.FiredAt = e.State, e.Since, e.FiredAt
-	if c.dated && e.State == Pending {
-		next.Since = c.Since
-	}
 	if e.State == Pending && (c.hold == 0 || now.Sub(next.Since) >= c.hold) {
 		next.State, next.FiredAt = Firing, now
 		l.log.Warn().Str("rule", next.Rule).Bool("muted", next.Muted).Msg("alert: " + next.Summary)

@@ -103,10 +103,7 @@ func Silence(ctx context.Context, st *store.Store, m Mute) (Mute, error) {
 }
 
 func (m Mute) validate() error {
-	var names []string
-	for _, r := range rules() {
-		names = append(names, r.name)
-	}
+	names := RuleNames()
 	switch {
 	case m.Jobs == "" && m.Group == "" && m.Rule == "" && m.Gap == "":
 		return badMute("name a job, a group, a gap or a rule")

@@ -34,6 +34,15 @@ func rules() []rule {
 	}
 }
 
+// RuleNames lists the rules as the config names them.
+func RuleNames() []string {
+	var names []string
+	for _, r := range rules() {
+		names = append(names, r.name)
+	}
+	return names
+}
+
 // rule is one thing that can go wrong.
 type rule struct {
 	name  string // in the config; its alertname is this in camel case after Srdlq

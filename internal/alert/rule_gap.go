@@ -28,9 +28,9 @@ func rowsMissing() rule {
 					" WHERE ? AND ended_at >= ? AND kind NOT IN (?) AND `cause` <> ? GROUP BY db_name, job_name, `cause`",
 				s.store.Table("gaps"), s.watched(), s.periodStart(), []store.WindowKind{store.WindowEarlier, store.WindowArchive}, deadletter.GapPending)
 			for _, r := range rows {
-				if set := s.settings(r.jobName); r.Missing >= set.Threshold {
+				// The hold time runs for each gap, so that a stream of gaps which are all soon filled never fires.
+				if set := s.settings(r.jobName); r.Missing >= set.Threshold && (s.report == nil || s.now.Sub(r.Oldest) >= set.For) {
 					found = append(found, finding{
-						// The hold time runs for the oldest gap, so that a stream of gaps which are each soon filled never fires.
 						job: r.jobName, cause: string(r.Cause), since: r.Oldest,
 						summary: fmt.Sprintf("no letter for %s of the last %s (%s): %s", count(r.Missing, "rejected row"), span(set.Period), r.Cause, status.GapMeaning(r.Cause)),
 						next:    next("See their times and offsets:", r.jobName, "coverage", "--since "+span(set.Period)),

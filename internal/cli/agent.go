@@ -8,6 +8,7 @@ import (
 
 	"github.com/srdlq/srdlq/internal/agent"
 	"github.com/srdlq/srdlq/internal/display"
+	"github.com/srdlq/srdlq/internal/release"
 )
 
 func runCommand(s *session) *cobra.Command {
@@ -22,7 +23,7 @@ func runCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			log.Info().Str("version", version().Version).Strs("starrocks", s.config.StarRocks.Addresses).
+			log.Info().Str("version", release.Current().Version).Strs("starrocks", s.config.StarRocks.Addresses).
 				Str("store", s.store.Database()).Stringer("schedule", s.config.Schedule).Msg("started")
 			if err := a.Run(ctx); err != nil {
 				return err

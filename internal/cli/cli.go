@@ -17,6 +17,7 @@ import (
 
 	"github.com/srdlq/srdlq/internal/config"
 	"github.com/srdlq/srdlq/internal/display"
+	"github.com/srdlq/srdlq/internal/release"
 )
 
 // commands are listed in the help by their GroupID.
@@ -26,6 +27,7 @@ func commands(s *session) []*cobra.Command {
 		collectCommand(s),
 		statusCommand(s),
 		coverageCommand(s),
+		checkCommand(s),
 		groupsCommand(s),
 		listCommand(s),
 		showCommand(s),
@@ -35,6 +37,8 @@ func commands(s *session) []*cobra.Command {
 		discardCommand(s),
 		reopenCommand(s),
 		parseCommand(s),
+		muteCommand(s),
+		doctorCommand(s),
 		schemaCommand(s),
 		versionCommand(s),
 	}
@@ -115,7 +119,7 @@ func rootCommand(s *session) *cobra.Command {
 		Short: "A dead-letter queue for StarRocks Routine Load",
 		Long: "srdlq keeps the rows that StarRocks Routine Load rejects in a table, and counts those it cannot get.\n\n" +
 			"Start with: SRDLQ_PASSWORD=... srdlq run --starrocks user@host:9030",
-		Version:       version().String(),
+		Version:       release.Current().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

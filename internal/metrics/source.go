@@ -17,7 +17,9 @@ import (
 
 func sources() []source {
 	return []source{
+		coverage(),
 		openLetters(),
+		alerts(),
 	}
 }
 
