@@ -12,6 +12,9 @@ import (
 // logCap is the most entries that a log can hold. With one fewer, the scanner alone has stopped logging.
 const logCap = 51
 
+// urlQueue is the most URLs that a job lists.
+const urlQueue = 3
+
 // statedOutcome is the outcome that follows from what StarRocks said of a task, if one does.
 func statedOutcome(t *task) (store.TaskOutcome, bool) {
 	switch {
@@ -30,7 +33,8 @@ type claim struct {
 	capped  bool            // it may have more
 	first   string          // the fingerprint of its first entry
 	prints  map[string]bool // those of all its entries, which a retry repeats
-	doubted bool            // something suggests that it was rolled back
+	doubted bool            // it may have been rolled back
+	accused bool            // and something says so
 }
 
 func (c claim) overlaps(other claim) bool {
@@ -145,8 +149,8 @@ func (c *contest) add(claim claim, windows []*window) {
 	}
 }
 
-// doubt marks the claims that may be of rolled-back tasks. That takes an abort beyond those known. Where no row
-// at all was loaded, that explains the aborts, and it takes a sign as well.
+// doubt marks the claims that may be of rolled-back tasks. That takes an abort beyond those known and, where no row at
+// all was loaded, which explains any abort, a sign as well.
 func (c *contest) doubt(knownAborts int64) {
 	aborts, loaded := -knownAborts, false
 	signs := map[store.RollbackSign]bool{}
@@ -163,7 +167,8 @@ func (c *contest) doubt(knownAborts int64) {
 		case a.task.Fate == starrocks.NothingLoaded: // it counted unless its job was paused while it ran
 			a.doubted = paused
 		default: // a full log has no room for its fatal entry
-			a.doubted = loaded || retried || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
+			a.accused = retried || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
+			a.doubted = a.accused || loaded
 		}
 	}
 }
@@ -173,8 +178,9 @@ const maxSubsetClaims = 12
 
 func (c *contest) decide(unsure map[string]bool) {
 	var room, sum int64
+	hiding := false // tasks may have passed through ErrorLogUrls unseen, and have the very rows that a claim would take
 	for _, w := range c.windows {
-		room += max(w.room, 0)
+		room, hiding = room+max(w.room, 0), hiding || len(w.NewLogs) >= urlQueue
 	}
 	var fitting []claim
 	exact := true // a capped log could add up by chance
@@ -191,8 +197,11 @@ func (c *contest) decide(unsure map[string]bool) {
 		chosen, found = onlySubset(fitting, room)
 	}
 	for i, claim := range fitting {
+		addsUp := sum == room && exact || found && chosen&(1<<i) != 0
 		switch {
-		case sum == room && exact, sum <= room && !claim.doubted, found && chosen&(1<<i) != 0:
+		case addsUp && hiding && claim.accused:
+			unsure[claim.task.ID] = true
+		case addsUp, sum <= room && !claim.doubted:
 			claim.task.Outcome = store.TaskCounted
 		case found:
 			claim.task.Outcome = store.TaskRolledBack
