@@ -12,10 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/srdlq/srdlq/test/harness"
+	"github.com/srdlq/srdlq/test/simcluster"
+	"github.com/srdlq/srdlq/test/simcluster/schema"
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 12, "the number of seeds to run")
+	seeds     = flag.Uint64("seeds", 8, "the number of seeds to run")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed to start from")
 	workers   = flag.Int("workers", 6, "the seeds to run at a time; each mostly waits")
 	settleFor = flag.Duration("settle", time.Minute, "how long the agents may take to bring the store right; only a failing seed waits so long")
@@ -23,7 +25,23 @@ var (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+// TestEveryFault deals all the actions out among the releases, as a few seeds draw only some.
+func TestEveryFault(t *testing.T) {
+	harness.EachVersion(t, func(t *testing.T, version schema.Version) {
+		turn := slices.Index(schema.Versions(), version)
+		r := newRun(t, *firstSeed, func(*run) setup {
+			return setup{Options: simcluster.Options{Version: version, FEs: 2, BEs: 3}, Jobs: 2, Operate: turn%2 == 0, WriteBy: "auto"}
+		})
+		var share []action
+		for i := turn; i < len(actions); i += len(schema.Versions()) {
+			share = append(share, actions[i])
+		}
+		r.play(slices.Collect(slices.Chunk(share, 4)))
+	})
+}
+
 func TestSeedsHoldTheInvariants(t *testing.T) {
+	t.Parallel()
 	harness.Binary(t)
 	var mu sync.Mutex
 	totals := map[string]int{}
@@ -33,7 +51,12 @@ func TestSeedsHoldTheInvariants(t *testing.T) {
 		group.Go(func() error {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				r := newRun(t, seed, drawSetup)
-				r.play()
+				t.Cleanup(func() {
+					if t.Failed() {
+						t.Logf("to repeat: go test ./test/fault -run Seeds -first-seed %d -seeds 1 -count 20", seed)
+					}
+				})
+				r.play(r.drawPlan())
 				mu.Lock()
 				defer mu.Unlock()
 				for name, n := range r.tally {

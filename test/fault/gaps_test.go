@@ -58,7 +58,7 @@ func (r *run) harmOf(j jobState, task *simcluster.Task) harm {
 			later++
 		}
 	}
-	if later >= 3 || h&noURL != 0 {
+	if later >= 3 || h&(noURL|overdue) != 0 { // a URL has no time, so one seen that late finds no window
 		h |= forgotten
 	}
 	return h | uncounted

@@ -105,7 +105,7 @@ func checkNothingUndone(r *run, s *state, report report) {
 	for id, was := range r.history.letters {
 		letter, decided := now[id], r.history.triage[id]
 		switch {
-		case letter == nil && r.history.due[id]:
+		case letter == nil && r.due(id):
 			r.history.gone[id] = true
 		case letter == nil:
 			report(2, "%s has vanished", brief(was))

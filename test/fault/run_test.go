@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +28,7 @@ type setup struct {
 	Operate bool // the agents may list transactions and nodes
 	Earlier bool // the jobs reject rows before the first agent starts
 	Gentle  bool // no fault destroys evidence
+	Recover bool // kafka.recover; [run.excuses] says which rows may then still be missing
 	WriteBy string
 }
 
@@ -87,6 +89,8 @@ type action struct {
 	do       func(*run)
 }
 
+func (a action) String() string { return strconv.Quote(a.name) }
+
 var actions []action
 
 func addActions(more ...action) { actions = append(actions, more...) }
@@ -105,7 +109,7 @@ func newRun(t *testing.T, seed uint64, draw func(*run) setup) *run {
 	r.agents = []*agent{r.newAgent("first"), r.newAgent("second")}
 	t.Cleanup(func() {
 		if t.Failed() || testing.Verbose() && *seeds == 1 {
-			t.Logf("the story:\n%s\n%s", strings.Join(r.story, "\n"), r.dump())
+			t.Logf("the story of seed %d:\n%s\n%s", seed, strings.Join(r.story, "\n"), r.dump())
 		}
 	})
 	if r.Earlier {
@@ -137,17 +141,30 @@ func (r *run) newAgent(user string) *agent {
 	}
 	return &agent{user: user, Agent: r.Agent(harness.Settings{
 		"starrocks.user": user, "starrocks.timeout": timeout.String(), "schedule": interval.String(),
-		"collect.lease": lease.String(), "store.write_by": r.WriteBy,
+		"collect.lease": lease.String(), "store.write_by": r.WriteBy, "kafka.recover": fmt.Sprint(r.Recover),
 	})}
 }
 
-func (r *run) play() {
-	for range 2 {
+// drawPlan returns two phases of a few actions each.
+func (r *run) drawPlan() [][]action {
+	plan := make([][]action, 2)
+	for i := range plan {
 		for range 3 + r.rng.IntN(4) {
+			plan[i] = append(plan[i], r.drawAction())
+		}
+	}
+	return plan
+}
+
+// play takes the actions of each phase, and then wants the store brought right.
+func (r *run) play(plan [][]action) {
+	r.note("the plan: %v", plan)
+	for _, phase := range plan {
+		for _, a := range phase {
 			if r.chance(60) {
 				r.traffic()
 			}
-			r.act(r.drawAction())
+			r.act(a)
 			r.supervise()
 			r.wire.awaitCycles(r.rng.IntN(3), 4*interval)
 			r.require(always)

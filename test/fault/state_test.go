@@ -3,7 +3,9 @@ package fault
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/srdlq/srdlq/test/harness"
 	"github.com/srdlq/srdlq/test/simcluster"
@@ -30,12 +32,12 @@ type jobState struct {
 type history struct {
 	letters map[string]harness.Row // by id, each rejected row's as first seen
 	gone    map[string]bool
-	triage  map[string]string // by id, the status given
-	due     map[string]bool   // those that retention may remove
+	triage  map[string]string    // by id, the status given
+	settled map[string]time.Time // by id, when it got a status that retention removes
 }
 
 func newHistory() history {
-	return history{letters: map[string]harness.Row{}, gone: map[string]bool{}, triage: map[string]string{}, due: map[string]bool{}}
+	return history{letters: map[string]harness.Row{}, gone: map[string]bool{}, triage: map[string]string{}, settled: map[string]time.Time{}}
 }
 
 var noBackend = regexp.MustCompile(`(?i)alive|backend node not found`)
@@ -60,8 +62,8 @@ func (r *run) observe() *state {
 			}
 		}
 	}
-	for id := range r.history.due {
-		if !present[id] {
+	for id := range r.history.settled {
+		if !present[id] && r.due(id) {
 			rejected = append(rejected, r.history.letters[id]) // it still counts as captured
 		}
 	}
@@ -94,6 +96,8 @@ func pair(j *job, truth simcluster.Job, letters []harness.Row) jobState {
 		}
 		return false
 	}
+	// A letter with an offset suits only one of two identical rows, so it chooses first.
+	slices.SortStableFunc(letters, func(a, b harness.Row) int { return len(b["kafka_offset"]) - len(a["kafka_offset"]) })
 	var strays []harness.Row
 	for _, letter := range letters {
 		if letter["job_name"] == j.Name && !take(letter, func(row simcluster.Rejection) bool { return row.Task.UUID == letter["task_id"] }) {

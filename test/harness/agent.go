@@ -66,7 +66,7 @@ func (c *Cluster) Agent(settings ...Settings) *Agent {
 	a := &Agent{c: c, dir: c.t.TempDir(), Settings: Settings{
 		"starrocks.addresses": List(c.SQLAddrs...), "starrocks.http_addresses": List(c.HTTPAddrs...),
 		"starrocks.user": strconv.Quote(c.User), "store.database": c.Store, "jobs.include": List(c.DB + ".*"),
-		"schedule": "50ms", "log.format": "json",
+		"schedule": "50ms", "log.format": "json", "metrics.listen": "off",
 	}}
 	a.StateDir = filepath.Join(a.dir, "state")
 	if c.Sim == nil {
