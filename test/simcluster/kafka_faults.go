@@ -24,11 +24,12 @@ type brokerPort struct {
 }
 
 func (c *Cluster) listenAsBroker(string, string) (net.Listener, error) {
-	outer, err := openGate(c.ctx)
+	ctx := context.WithoutCancel(c.ctx) // the broker must outlast its client, which says goodbye
+	outer, err := openGate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	inner, err := openGate(c.ctx)
+	inner, err := openGate(ctx)
 	if err != nil {
 		outer.Close()
 		return nil, err
