@@ -41,11 +41,17 @@ func (p *pass) settleTasks(ctx context.Context, j *job) error {
 		}
 	}
 	unsure := p.decideOutcomes(j, undecided)
+	awaited := len(unsure) > 0 && slices.ContainsFunc(p.drafts[j.ID], func(t *task) bool {
+		return p.needsLog(t) && t.Rejected == nil && t.Outcome != store.TaskRolledBack
+	})
 	for _, t := range append(undecided, others...) {
 		var err error
-		if t.Outcome == store.TaskCounted {
+		switch {
+		case t.Outcome == store.TaskCounted:
 			err = p.settleCounted(ctx, j, t)
-		} else {
+		case unsure[t.ID] && awaited && p.spool.has(t.ID): // the logs still to come may make the sum come out
+			t.GapCause = deadletter.GapFateUnknown
+		default:
 			err = p.settleUncounted(ctx, j, t, unsure[t.ID])
 		}
 		if err != nil {

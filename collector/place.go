@@ -60,8 +60,9 @@ func (l *ledger) home(t *task, rows int64) *window {
 	}
 	best := slices.MinFunc(roomy, func(a, b *window) int {
 		byTime := cmp.Compare(a.distance(t.time()), b.distance(t.time()))
-		if t.LoadID != 0 { // from the FE's list, where the poll before would have found it
-			return cmp.Or(byTime, cmp.Compare(b.Seq, a.Seq))
+		if t.LoadID != 0 { // from the FE's list, so most likely counted by the poll that first found it there
+			return cmp.Or(byTime, last(a.EndedAt.Before(t.SeenAt), b.EndedAt.Before(t.SeenAt)),
+				cmp.Compare(a.EndedAt.Sub(t.SeenAt).Abs(), b.EndedAt.Sub(t.SeenAt).Abs()))
 		}
 		return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
 	})

@@ -72,5 +72,9 @@ func (c *Collector) restore() error {
 			c.queue[t.ID] = t
 		}
 	}
-	return c.spool.adoptLogs(func(id string) bool { return c.queue[id] != nil })
+	err = c.spool.adoptLogs(func(id string) bool { return c.queue[id] != nil })
+	for id, t := range c.queue {
+		t.Guess = t.Guess && !c.spool.has(id) // its log turned up after the queue was last written
+	}
+	return err
 }
