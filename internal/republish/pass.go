@@ -109,7 +109,7 @@ func (p *pass) plan(ctx context.Context) error {
 		return err
 	}
 	if err := p.adopt(ctx, backlogs); err != nil {
-		return err
+		p.note(err)
 	}
 	backlogs = slices.DeleteFunc(backlogs, func(b Backlog) bool { return !p.holds(b.JobID) })
 	if len(backlogs) == 0 {

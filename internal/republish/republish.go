@@ -101,4 +101,3 @@ func (p *Publisher) publish(ctx context.Context, report collector.Report) error 
 	}
 	return nil
 }
-
