@@ -69,7 +69,7 @@ func parseSettings(text string) (Settings, error) {
 		Format:          strings.ToLower(cmp.Or(p.values["format"], p.values["dataFormat"], "csv")),
 		Columns:         p.clause("columnToColumnExpr"),
 		Where:           p.clause("whereExpr"),
-		Partitions:      splitList(p.clause("partitions")),
+		Partitions:      splitList(strings.ReplaceAll(p.clause("partitions"), "`", "")), // backquoted from 2026
 		Strict:          p.flag("strict_mode"),
 		TimeZone:        p.values["timezone"],
 		ColumnSeparator: unquoteDelimiter(p.values["columnSeparator"]),
