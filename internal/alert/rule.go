@@ -28,6 +28,7 @@ func rules() []rule {
 		rowsMissing(),
 		logExpiring(),
 		openLetters(),
+		republishBacklog(),
 		starrocksUnreachable(),
 		storeUnwritable(),
 		spoolFull(),

@@ -53,7 +53,7 @@ func (d *decoder) document(text []byte, into reflect.Value) {
 }
 
 func (d *decoder) syntax(err error, text string) {
-	hint := "check the indentation, and put quotes around a value that starts with * or @"
+	hint := "check the indentation, and put quotes around a value that starts with *, @ or {"
 	switch {
 	case strings.Contains("\n"+text, "\n```"):
 		hint = "remove the ``` lines"

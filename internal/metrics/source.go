@@ -19,6 +19,7 @@ func sources() []source {
 	return []source{
 		coverage(),
 		openLetters(),
+		republishing(),
 		alerts(),
 	}
 }
