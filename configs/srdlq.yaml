@@ -46,6 +46,10 @@ limits:                                  # what exceeds one is counted as a gap
 
 kafka:                                   # docs/kafka.md; read-only, with no consumer group
   recover: true                          # re-read the rows that StarRocks did not log
+  budget:                                # for each job and hour; the overflow is a gap until `srdlq recover`
+    letters: 2000000
+    read: 16GiB                          # from Kafka
+    trial: 1GiB                          # into scratch tables
   timeout: 30s                           # without progress
   # Brokers are the job's own. List a cluster if it needs TLS, a login or other addresses:
   # clusters:
@@ -64,6 +68,12 @@ kafka:                                   # docs/kafka.md; read-only, with no con
   #     job_secrets:                              # for creating jobs: what SHOW masks
   #       - name: property.sasl.password
   #         value: "${JOB_PASSWORD}"              # or value_file: FILE
+
+# StarRocks prints expressions without their parentheses. Trials and replays need those of such a job as typed:
+# statements:
+#   - job: shop.orders
+#     columns: id, price, tax, cents = (price + tax) * 100
+#     where: (price + tax) * 100 > 0
 
 republish:                               # docs/republish.md; off unless topic is set
   # topic: "{topic}.dlq"                 # also {db}, {table} and {job}; keep the quotes

@@ -37,5 +37,6 @@ const (
 	RecoveryRowsMerged     Recovery = "rows_merged"     // StarRocks cut the messages into other rows, as after an unclosed quote
 	RecoveryNeedsTrial     Recovery = "needs_trial"     // only a trial could tell, and none can be run
 	RecoveryUnexplained    Recovery = "unexplained"     // even a trial does not add up to StarRocks' count
+	RecoveryLettersRemoved Recovery = "letters_removed" // retention has removed letters of the window, which would come back
 	RecoveryUnsupported    Recovery = "unsupported"     // the job's source or settings cannot be followed
 )

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -44,7 +45,8 @@ type Agent struct {
 }
 
 // Open locks the state directory and sets up the workers. It does not connect.
-func Open(cfg *config.Config, st *store.Store, log zerolog.Logger) (*Agent, error) {
+// progress, if not nil, is told how far recovery has come.
+func Open(cfg *config.Config, st *store.Store, log zerolog.Logger, progress func(done, total int64)) (*Agent, error) {
 	stateDir, err := cfg.StateDirectory()
 	if err != nil {
 		return nil, err
@@ -60,8 +62,13 @@ func Open(cfg *config.Config, st *store.Store, log zerolog.Logger) (*Agent, erro
 	}
 	a := &Agent{collector: c, keepLease: c.Lease().Keep, schedule: cfg.Schedule, log: log}
 	registry := prometheus.NewRegistry()
+	host, _ := os.Hostname() // it only tells holders apart
+	parts := Parts{
+		Config: cfg, Store: st, Lease: c.Lease(), StateDir: stateDir, Holder: host + ":" + stateDir, Log: log,
+		Metrics: registry, Between: c.Between, Progress: progress,
+	}
 	for _, build := range builders() {
-		worker, err := build(Parts{Config: cfg, Store: st, Lease: c.Lease(), StateDir: stateDir, Metrics: registry, Log: log})
+		worker, err := build(parts)
 		if err != nil {
 			a.release(context.Background())
 			return nil, err

@@ -2,10 +2,11 @@ package agent
 
 import (
 	"context"
-	"os"
 
 	"github.com/srdlq/srdlq/collector"
+	"github.com/srdlq/srdlq/internal/recovery"
 	"github.com/srdlq/srdlq/internal/republish"
+	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
 
@@ -20,10 +21,14 @@ func newRepublisher(p Parts) (Worker, error) {
 	if !cfg.Enabled() {
 		return nil, nil
 	}
-	host, _ := os.Hostname() // it only tells holders apart
 	pool := p.Config.OpenKafka()
-	adopting := p.Store.Lease(store.LeaseOptions{Holder: host + ":" + p.StateDir, Purpose: "republish", TTL: p.Config.Collect.Lease.Std()})
+	adopting := p.Store.Lease(store.LeaseOptions{Holder: p.Holder, Purpose: "republish", TTL: p.Config.Collect.Lease.Std()})
+	var ready starrocks.Raw
+	if p.Config.Kafka.Recover {
+		ready = recovery.HadChance(p.Store, len(cfg.Brokers) == 0)
+	}
 	publisher := republish.New(republish.Options{
+		Ready: ready,
 		Store: p.Store, Kafka: pool, Target: cfg.Target(), Format: cfg.Format(), Jobs: p.Config.Jobs.Filter(),
 		Collecting: p.Lease, Adopting: adopting, RetryAfter: cfg.RetryAfter.Std(), Log: p.Log,
 	})

@@ -52,7 +52,7 @@ func TestRetentionRunsHourlyOnTheAgentsOwnJobs(t *testing.T) {
 			})
 		}
 		must(st.SaveLetters(t.Context(), letters))
-		a, err := Open(cfg, st, zerolog.Nop())
+		a, err := Open(cfg, st, zerolog.Nop(), nil)
 		must(err)
 		_, _ = a.Collect(t.Context()) // the last poll fails, as it should
 		rows, err := cluster.Query("SELECT id FROM dlq.letters ORDER BY id")

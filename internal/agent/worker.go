@@ -31,7 +31,13 @@ type Parts struct {
 	Store    *store.Store
 	Lease    *store.Lease // the collector's
 	StateDir string       // locked by the agent
+	Holder   string       // names this process, and no other that runs at the same time
 	Log      zerolog.Logger
+
+	// Between is [collector.Collector.Between].
+	Between func(change func() error, jobIDs ...int64) error
+	// Progress, if set, is told how far recovery has come.
+	Progress func(done, total int64)
 	Metrics  *prometheus.Registry // for what a worker counts itself; figures in the store are sources of package metrics
 }
 

@@ -19,7 +19,7 @@ func runCommand(s *session) *cobra.Command {
 		Example: "  SRDLQ_PASSWORD=... srdlq run --starrocks srdlq@fe1:9030\n  srdlq run --config /etc/srdlq/srdlq.yaml",
 		Args:    cobra.NoArgs,
 		RunE: s.action(func(ctx context.Context, _ []string) error {
-			a, log, err := s.openAgent()
+			a, log, err := s.openAgent(nil)
 			if err != nil {
 				return err
 			}
@@ -41,7 +41,9 @@ func collectCommand(s *session) *cobra.Command {
 		Short:   "Collect once and exit, as from a crontab",
 		Args:    cobra.NoArgs,
 		RunE: s.action(func(ctx context.Context, _ []string) error {
-			a, log, err := s.openAgent()
+			bar := s.byteBar("Recovering")
+			defer bar.clear()
+			a, log, err := s.openAgent(bar.set)
 			if err != nil {
 				return err
 			}
@@ -54,11 +56,11 @@ func collectCommand(s *session) *cobra.Command {
 	}
 }
 
-func (s *session) openAgent() (*agent.Agent, zerolog.Logger, error) {
+func (s *session) openAgent(progress func(done, total int64)) (*agent.Agent, zerolog.Logger, error) {
 	if err := s.open(); err != nil {
 		return nil, zerolog.Nop(), err
 	}
 	log := s.config.Log.Logger(s.Stderr, display.IsTerminal(s.Stderr))
-	a, err := agent.Open(s.config, s.store, log)
+	a, err := agent.Open(s.config, s.store, log, progress)
 	return a, log, err
 }

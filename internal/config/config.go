@@ -18,21 +18,22 @@ import (
 
 // Config is every setting.
 type Config struct {
-	StarRocks StarRocks `yaml:"starrocks"`
-	Schedule  Schedule  `yaml:"schedule"`
-	StateDir  Path      `yaml:"state_dir"` // see [Config.StateDirectory]
-	Jobs      Jobs      `yaml:"jobs"`
-	Store     Store     `yaml:"store"`
-	Collect   Collect   `yaml:"collect"`
-	Limits    Limits    `yaml:"limits"`
-	Kafka     Kafka     `yaml:"kafka"`
-	Republish Republish `yaml:"republish"`
-	Retention Retention `yaml:"retention"`
-	Redact    Redact    `yaml:"redact"`
-	Staging   Staging   `yaml:"staging"`
-	Alerts    Alerts    `yaml:"alerts"`
-	Metrics   Metrics   `yaml:"metrics"`
-	Log       Log       `yaml:"log"`
+	StarRocks  StarRocks  `yaml:"starrocks"`
+	Schedule   Schedule   `yaml:"schedule"`
+	StateDir   Path       `yaml:"state_dir"` // see [Config.StateDirectory]
+	Jobs       Jobs       `yaml:"jobs"`
+	Store      Store      `yaml:"store"`
+	Collect    Collect    `yaml:"collect"`
+	Limits     Limits     `yaml:"limits"`
+	Kafka      Kafka      `yaml:"kafka"`
+	Statements Statements `yaml:"statements"`
+	Republish  Republish  `yaml:"republish"`
+	Retention  Retention  `yaml:"retention"`
+	Redact     Redact     `yaml:"redact"`
+	Staging    Staging    `yaml:"staging"`
+	Alerts     Alerts     `yaml:"alerts"`
+	Metrics    Metrics    `yaml:"metrics"`
+	Log        Log        `yaml:"log"`
 
 	userStateDir string
 }

@@ -13,9 +13,21 @@ import (
 // Kafka is how to reach the jobs' brokers, and whether to recover rows from them.
 type Kafka struct {
 	Recover  bool           `yaml:"recover"`
+	Budget   Budget         `yaml:"budget"`
 	Timeout  Duration       `yaml:"timeout"`
 	Clusters []KafkaCluster `yaml:"clusters"`
 }
+
+// Budget is what recovery may spend for each job and hour.
+type Budget struct {
+	Letters int64 `yaml:"letters"`
+	Read    Size  `yaml:"read"`
+	Trial   Size  `yaml:"trial"`
+}
+
+func (b *Budget) defaults() { b.Letters, b.Read, b.Trial = 2_000_000, 16*GiB, GiB }
+
+func (b *Budget) validate(c *checker) { atLeast(c, "letters", b.Letters, 0) }
 
 // KafkaCluster is a [kafka.Cluster].
 type KafkaCluster struct {

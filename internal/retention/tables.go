@@ -13,6 +13,7 @@ func tables() []table {
 		special("job_windows"),
 		special("load_tasks"),
 		ofWindow("recoveries", "seq"),
+		byAge("skipped_ranges", "skipped_at"),
 		special("jobs"),
 		special("definitions"),
 		special("leases"),

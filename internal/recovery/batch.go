@@ -1,0 +1,204 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/starrocks"
+)
+
+// batch is windows that go through the steps together, so that they share the store's queries and loads.
+type batch struct {
+	*Recoverer
+	windows  []*window
+	progress func(bytes int64)
+	keepRoom int // the bytes of messages that may still be kept, which saves reading them again
+
+	letters     []pendingLetter
+	letterBytes int
+}
+
+// A batch takes windows until it is past one of these, so that a backlog shows progress and a crash loses little work.
+const (
+	batchWindows = 500
+	batchRows    = 20_000
+	batchBytes   = 256 << 20
+	keepBytes    = 16 << 20
+)
+
+func (r *Recoverer) newBatch(due []*window, progress func(int64)) *batch {
+	var rows, bytes int64
+	n := 0
+	for ; n < min(len(due), batchWindows); n++ {
+		rows, bytes = rows+due[n].RejectedRows, bytes+due[n].ReceivedBytes
+		if n > 0 && (rows > batchRows || bytes > batchBytes) {
+			break
+		}
+	}
+	return &batch{Recoverer: r, windows: due[:n], progress: progress, keepRoom: keepBytes}
+}
+
+func (b *batch) jobIDs() []int64 {
+	var ids []int64
+	for _, w := range b.windows {
+		ids = append(ids, w.JobID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func (b *batch) run(ctx context.Context) error {
+	defer func() {
+		for _, w := range b.windows {
+			w.verdicts = nil
+		}
+	}()
+	decided, err := b.decideAll(ctx)
+	if err != nil {
+		return err
+	}
+	if len(decided) > 0 {
+		if err := b.store(ctx, decided); err != nil {
+			return err
+		}
+	}
+	changed := slices.DeleteFunc(slices.Clone(b.windows), func(w *window) bool { return !b.conclude(w) })
+	return b.save(ctx, changed)
+}
+
+var (
+	// errQuiet and errNotYet leave a window as it is.
+	errQuiet  = errors.New("the job's offsets and rows always disagree")
+	errNotYet = errors.New("the window's letters are not all visible yet")
+)
+
+// decideAll returns the windows that have rows to store.
+func (b *batch) decideAll(ctx context.Context) (decided []*window, err error) {
+	if err := b.awaitCycle(); err != nil {
+		return nil, err
+	}
+	spent, err := b.readSpending(ctx)
+	if err != nil {
+		return nil, err
+	}
+	samples, err := b.readSamples(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var read int64
+	for _, w := range b.windows {
+		if w.err == nil {
+			w.err = b.resting(w.job, w.def.Source)
+		}
+		if w.err == nil && w.RejectedRows == 0 && !w.requested() && !w.EndedAt.After(w.job.quietUntil) {
+			w.err = errQuiet
+		}
+		if w.err != nil {
+			continue
+		}
+		before := read
+		w.err = b.decide(ctx, w, samples[w.key()], spent.left(b.Budget, w), func(n int64) { b.progress(before + n) })
+		if read += w.ReceivedBytes; ctx.Err() != nil || errors.Is(w.err, starrocks.ErrUnreachable) {
+			return nil, errors.Join(ctx.Err(), w.err)
+		}
+		if b.noteWindow(w); w.err == nil && len(w.findings) > 0 {
+			decided = append(decided, w)
+		}
+	}
+	return decided, nil
+}
+
+func (b *batch) noteWindow(w *window) {
+	if errors.Is(w.err, errNotYet) {
+		return
+	}
+	if w.err != nil {
+		w.err = fmt.Errorf("job %s: %w", w.name(), w.err)
+	}
+	b.noteAttempt(w.job, w.def.Source, w.err)
+}
+
+// awaitCycle returns when no cycle that began before it is still storing letters.
+func (b *batch) awaitCycle() error { return b.Between(func() error { return nil }) }
+
+// store seals windows and writes their letters. A window whose messages cannot be read again is left with its error.
+func (b *batch) store(ctx context.Context, windows []*window) error {
+	resumed := map[*window]bool{}
+	for _, w := range windows {
+		resumed[w], w.record.Sealed = w.record.Sealed, true
+	}
+	if err := b.save(ctx, windows); err != nil {
+		return err
+	}
+	if err := b.Store.AwaitRows(ctx, "recoveries", among("job_id", "seq", keysOf(windows[:1]))+" AND sealed"); err != nil {
+		return err
+	}
+	if err := b.awaitCycle(); err != nil {
+		return err
+	}
+	for _, w := range windows {
+		if resumed[w] {
+			if err := b.markStored(ctx, w); err != nil {
+				return err
+			}
+		}
+	}
+	if err := b.match(ctx, windows); err != nil {
+		return err
+	}
+	return b.writeLetters(ctx, windows)
+}
+
+// conclude sets a window's state from how it fared, and reports whether that must be stored.
+func (b *batch) conclude(w *window) bool {
+	if errors.Is(w.err, errQuiet) || errors.Is(w.err, errNotYet) {
+		return false
+	}
+	state := deadletter.RecoveryDone
+	if w.err != nil {
+		state = stateOf(w.err)
+	}
+	// A request outlasts an outage.
+	if state == w.State || w.requested() && isPassing(state) {
+		return false
+	}
+	w.record.State = state
+	if !isPassing(state) && w.err != nil && w.Missing > 0 {
+		b.Log.Warn().Err(w.err).Int64("window", w.Seq).Int64("missing", w.Missing).Str("recovery", string(state)).Msg("cannot recover a gap")
+	} else if w.err == nil && w.record.NewLetters > 0 {
+		b.Log.Info().Str("job", w.name()).Int64("window", w.Seq).Int64("letters", w.record.NewLetters).Msg("recovered from Kafka")
+	}
+	return true
+}
+
+func (b *batch) save(ctx context.Context, windows []*window) error {
+	for _, w := range windows {
+		if err := b.holds(w.job); err != nil {
+			return err
+		}
+	}
+	return saveRecords(ctx, b.Store, windows)
+}
+
+// After so many mismatches in a row that hid nothing, a job's clean windows are read only now and then.
+const (
+	quietAfter   = 3
+	firstQuiet   = time.Minute
+	longestQuiet = time.Hour
+)
+
+// noteProbe follows what reading a window without rejected rows came to.
+func (w *window) noteProbe(dropped int) {
+	j := w.job
+	if j.explained++; dropped > 0 {
+		j.explained = 0
+	}
+	if j.explained >= quietAfter {
+		j.quietUntil = w.EndedAt.Add(min(firstQuiet<<min(j.explained-quietAfter, 8), longestQuiet))
+		w.record.QuietUntil = j.quietUntil
+	}
+}

@@ -1,0 +1,164 @@
+package recovery
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/judge"
+	"github.com/srdlq/srdlq/internal/kafka"
+	"github.com/srdlq/srdlq/starrocks"
+)
+
+// match is the logged letter that a row has been given.
+type match struct {
+	id string
+	// byContent is false if the letter could as well be of another row with the same fault.
+	byContent bool
+}
+
+// claim is a logged letter that looks for its row in one window.
+type claim struct {
+	id      string
+	keys    []judge.Key
+	foreign bool // the collector put its task in another window
+}
+
+// matcher pairs the letters and the rows of one window.
+type matcher struct {
+	*window
+	claims []claim
+	rows   map[judge.Key][]int32 // the findings that have a key of some claim
+}
+
+// match gives logged letters their rows, as multisets and by the strongest keys first.
+func (b *batch) match(ctx context.Context, windows []*window) error {
+	matchers, err := b.readClaims(ctx, windows)
+	if err != nil {
+		return err
+	}
+	for _, m := range matchers {
+		if m.matches = map[int32]match{}; len(m.claims) > 0 {
+			m.err = m.indexRows(ctx)
+			b.noteWindow(m.window)
+		}
+	}
+	taken := map[string]bool{}
+	for _, round := range []struct {
+		foreign  bool
+		from, to judge.Strength
+	}{
+		{false, judge.ByPlaceAndText, judge.ByQuotedValue},
+		{true, judge.ByPlaceAndText, judge.ByValues},
+		{false, judge.ByKind, judge.ByNothing},
+	} {
+		for strength := round.from; strength <= round.to; strength++ {
+			for _, m := range matchers {
+				m.pair(round.foreign, strength, taken)
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (b *batch) readClaims(ctx context.Context, windows []*window) ([]*matcher, error) {
+	var matchers []*matcher
+	byJob := map[int64][]*matcher{}
+	from, to := windows[0].StartedAt, windows[0].EndedAt
+	for _, w := range windows {
+		m := &matcher{window: w}
+		matchers, byJob[w.JobID] = append(matchers, m), append(byJob[w.JobID], m)
+		if w.StartedAt.Before(from) {
+			from = w.StartedAt
+		}
+		if w.EndedAt.After(to) {
+			to = w.EndedAt
+		}
+	}
+	condition := starrocks.SQL("d.job_id IN (?) AND (? OR (d.rejected_at >= ? AND d.rejected_at <= ? AND coalesce(locate(d.task_id, w.new_logs), 0) = 0))",
+		b.jobIDs(), among("t.job_id", "t.window_seq", keysOf(windows)), from.Add(-nearby), to.Add(nearby))
+	return matchers, b.eachLogged(ctx, condition, math.MaxInt32, func(row loggedRow) error {
+		letter, err := row.letter()
+		for _, m := range byJob[row.JobID] {
+			if err != nil || !row.mayLieIn(m.Window) {
+				continue
+			}
+			c := claim{id: row.ID, keys: m.judge.LetterKeys(letter), foreign: row.Home != 0 && row.Home != m.Seq}
+			// A letter with source text may have been replayed, so it must never stand for another row. Nor can one whose
+			// task has no window yet take a row on the strength of its kind alone.
+			// An erased one must not take, and so erase, a row that was never logged.
+			erased := letter.PayloadKind == deadletter.PayloadErased && m.Missing > 0
+			if c.foreign || row.Home == 0 || letter.PayloadKind.Replayable() || erased {
+				c.keys = slices.DeleteFunc(c.keys, func(k judge.Key) bool { return !k.Content() })
+			}
+			m.claims = append(m.claims, c)
+		}
+		return err
+	})
+}
+
+func (m *matcher) indexRows(ctx context.Context) error {
+	m.rows = map[judge.Key][]int32{}
+	for _, c := range m.claims {
+		for _, key := range c.keys {
+			m.rows[key] = nil
+		}
+	}
+	return m.revisit(ctx, func(i int, row judge.Row, message *kafka.Record) error {
+		if m.findings[i].is(stored | dropped) {
+			return nil
+		}
+		for _, key := range m.judge.RowKeys(row, message.Partition, message.Offset) {
+			// However the others choose, a claim finds a free row among as many as there are claims.
+			if rows, wanted := m.rows[key]; wanted && len(rows) < len(m.claims) {
+				m.rows[key] = append(rows, int32(i))
+			}
+		}
+		return nil
+	})
+}
+
+// pair gives each claim that is still free the first free row with which it shares a key of some strength.
+func (m *matcher) pair(foreign bool, strength judge.Strength, taken map[string]bool) {
+	for _, c := range m.claims {
+		for _, key := range c.keys {
+			if m.err != nil || c.foreign != foreign || key.Strength != strength || taken[c.id] {
+				continue
+			}
+			rows := m.rows[key]
+			for len(rows) > 0 && m.matches[rows[0]].id != "" {
+				rows = rows[1:]
+			}
+			if m.rows[key] = rows; len(rows) > 0 {
+				m.matches[rows[0]], taken[c.id] = match{c.id, key.Content()}, true
+			}
+		}
+	}
+}
+
+// markStored finds the rows of a window that got their letters in an attempt that was cut short.
+func (b *batch) markStored(ctx context.Context, w *window) error {
+	type letter struct {
+		Partition int32 `json:"kafka_partition"`
+		Offset    int64 `json:"kafka_offset"`
+		Index     int32 `json:"row_index"`
+	}
+	var within []starrocks.Raw
+	for _, span := range w.spans() {
+		within = append(within, starrocks.SQL("(kafka_partition = ? AND kafka_offset >= ? AND kafka_offset < ?)", span.Partition, span.From, span.To))
+	}
+	query := starrocks.SQL("SELECT ? FROM ? WHERE job_id = ? AND window_seq IN (SELECT seq FROM ? WHERE job_id = ? AND epoch = ?) AND (?)",
+		starrocks.Columns[letter](), b.Store.Table("dead_letters"), w.JobID, b.Store.Table("job_windows"), w.JobID, w.Epoch, starrocks.Join(within, " OR "))
+	err := starrocks.Scan(ctx, b.client, query, func(l letter) error {
+		if i, ok := slices.BinarySearchFunc(w.findings, place{l.Offset, l.Partition, l.Index}, finding.compare); ok {
+			w.findings[i].marks |= stored
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("read recovered letters: %w", err)
+	}
+	return nil
+}

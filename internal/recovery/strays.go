@@ -1,0 +1,148 @@
+package recovery
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/starrocks"
+	"github.com/srdlq/srdlq/store"
+)
+
+// sweepStrays mends what follows when the collector has put a task in a neighbour of its window, or when a write landed
+// late. That happens around a window's recovery, so sweeps start right after one and then grow rare.
+func (r *Recoverer) sweepStrays(ctx context.Context, jobIDs []int64) error {
+	if !r.strays.due() {
+		return nil
+	}
+	if err := r.countMoved(ctx, jobIDs); err != nil {
+		return fmt.Errorf("count letters found in other windows: %w", err)
+	}
+	if err := r.removeDoubles(ctx, jobIDs); err != nil {
+		return fmt.Errorf("remove logged letters that repeat recovered ones: %w", err)
+	}
+	r.strays.rest(250*time.Millisecond, 30*time.Minute)
+	return nil
+}
+
+// countMoved keeps a window that is not recovered from counting the letters that proved to be of another.
+func (r *Recoverer) countMoved(ctx context.Context, jobIDs []int64) error {
+	type count struct {
+		JobID int64 `json:"job_id"`
+		Seq   int64 `json:"seq"`
+		Moved int64 `json:"moved"`
+	}
+	counts, err := starrocks.Select[count](ctx, r.client, `SELECT m.job_id, m.seq, m.moved FROM (
+  SELECT t.job_id, t.window_seq AS seq, count(*) AS moved FROM ? d JOIN ? t ON t.task_id = d.task_id
+  WHERE d.job_id IN (?) AND d.window_seq <> t.window_seq GROUP BY t.job_id, t.window_seq
+) m LEFT JOIN ? r ON r.job_id = m.job_id AND r.seq = m.seq
+WHERE m.moved > coalesce(r.moved_rows, 0) AND coalesce(r.state, '') <> ? LIMIT ?`,
+		r.Store.Table("dead_letters"), r.Store.Table("load_tasks"), jobIDs, r.Store.Table("recoveries"), deadletter.RecoveryDone, maxDue)
+	if len(counts) == 0 {
+		return err
+	}
+	var keys []windowKey
+	moved := map[windowKey]int64{}
+	for _, c := range counts {
+		keys, moved[windowKey{c.JobID, c.Seq}] = append(keys, windowKey{c.JobID, c.Seq}), c.Moved
+	}
+	windows, err := openWindows(ctx, r.Store, keys)
+	for _, w := range windows {
+		if w.record.MovedRows = moved[w.key()]; err == nil {
+			err = r.holds(r.jobs[w.JobID])
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return saveRecords(ctx, r.Store, windows)
+}
+
+// openWindows reads some windows with their records.
+func openWindows(ctx context.Context, s *store.Store, keys []windowKey) ([]*window, error) {
+	rows, err := readWindows(ctx, s, keys)
+	if err != nil {
+		return nil, err
+	}
+	windows := make([]*window, len(rows))
+	for i, row := range rows {
+		windows[i] = &window{dueRow: row}
+	}
+	return windows, readRecords(ctx, s, windows)
+}
+
+// removeDoubles removes the logged letters that found no row although every window that could hold it is recovered.
+// Each such row has another letter.
+func (r *Recoverer) removeDoubles(ctx context.Context, jobIDs []int64) error {
+	var strays []loggedRow
+	recovered := starrocks.SQL("d.job_id IN (?) AND concat(CAST(t.job_id AS VARCHAR), '/', CAST(t.window_seq AS VARCHAR)) IN"+
+		" (SELECT concat(CAST(w.job_id AS VARCHAR), '/', CAST(w.seq AS VARCHAR)) FROM ? w JOIN ? r ON "+sameSpan+" WHERE r.state = ? AND w.job_id IN (?))",
+		jobIDs, r.Store.Table("job_windows"), r.Store.Table("recoveries"), deadletter.RecoveryDone, jobIDs)
+	err := r.eachLogged(ctx, recovered, maxListItems, func(row loggedRow) error {
+		row.Payload, row.Message = "", ""
+		strays = append(strays, row)
+		return nil
+	})
+	if len(strays) == 0 || err != nil {
+		return err
+	}
+	first := slices.MinFunc(strays, func(a, b loggedRow) int { return a.RejectedAt.Compare(b.RejectedAt) })
+	open, err := starrocks.Select[store.Window](ctx, r.client, "SELECT ? FROM ? w LEFT JOIN ? r ON "+sameSpan+
+		" WHERE w.job_id IN (?) AND w.seq > 0 AND w.rejected_rows > 0 AND w.ended_at >= ? AND coalesce(r.state, '') <> ?",
+		qualified[store.Window]("w"), r.Store.Table("job_windows"), r.Store.Table("recoveries"), jobIDs, first.RejectedAt.Add(-nearby), deadletter.RecoveryDone)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for _, stray := range strays {
+		if err := r.holds(r.jobs[stray.JobID]); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(open, stray.mayLieIn) {
+			ids = append(ids, stray.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	if err := r.passOnTriage(ctx, ids); err != nil {
+		return err
+	}
+	_, err = r.client.Exec(ctx, "DELETE FROM ? WHERE id IN (?) AND window_seq IS NULL", r.Store.Table("dead_letters"), ids)
+	return err
+}
+
+// passOnTriage gives what was decided about each of some letters to an undecided recovered letter with the same text,
+// so that a row which has been replayed is not replayed again.
+func (r *Recoverer) passOnTriage(ctx context.Context, ids []string) error {
+	type pair struct {
+		Stray string `json:"stray"`
+		Twin  string `json:"twin"`
+	}
+	letters, triage := r.Store.Table("dead_letters"), r.Store.Table("triage")
+	pairs, err := starrocks.Select[pair](ctx, r.client, `SELECT s.id AS stray, d.id AS twin
+FROM ? s JOIN ? st ON st.id = s.id JOIN ? d ON d.job_id = s.job_id AND d.group_id = s.group_id LEFT JOIN ? dt ON dt.id = d.id
+WHERE s.id IN (?) AND s.payload <> '' AND d.window_seq IS NOT NULL AND d.task_id IS NULL AND dt.id IS NULL AND locate(trim(s.payload), d.payload) > 0
+ORDER BY abs(d.payload_bytes - s.payload_bytes), d.id LIMIT ?`, letters, triage, letters, triage, ids, maxListItems)
+	used := map[string]bool{}
+	for _, p := range pairs {
+		if err != nil || used[p.Stray] || used[p.Twin] {
+			continue
+		}
+		used[p.Stray], used[p.Twin] = true, true
+		const decision = "`status`, `owner`, `note`, `attempts`, `updated_at`, `run_id`"
+		_, err = r.client.Exec(ctx, "INSERT INTO ? (`id`, "+decision+") SELECT ?, "+decision+" FROM ? WHERE `id` = ?", triage, p.Twin, triage, p.Stray)
+	}
+	return err
+}
+
+// qualified returns the columns of T, each prefixed by a table's alias.
+func qualified[T any](alias starrocks.Raw) []starrocks.Raw {
+	columns := starrocks.Columns[T]()
+	for i, column := range columns {
+		columns[i] = alias + "." + column
+	}
+	return columns
+}
