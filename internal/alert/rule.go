@@ -28,6 +28,7 @@ func rules() []rule {
 		rowsMissing(),
 		logExpiring(),
 		openLetters(),
+		lettersExpiring(),
 		republishBacklog(),
 		starrocksUnreachable(),
 		storeUnwritable(),
