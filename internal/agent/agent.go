@@ -47,6 +47,10 @@ type Agent struct {
 // Open locks the state directory and sets up the workers. It does not connect.
 // progress, if not nil, is told how far recovery has come.
 func Open(cfg *config.Config, st *store.Store, log zerolog.Logger, progress func(done, total int64)) (*Agent, error) {
+	return open(cfg, st, log, progress, builders())
+}
+
+func open(cfg *config.Config, st *store.Store, log zerolog.Logger, progress func(done, total int64), workers []func(Parts) (Worker, error)) (*Agent, error) {
 	stateDir, err := cfg.StateDirectory()
 	if err != nil {
 		return nil, err
@@ -67,7 +71,7 @@ func Open(cfg *config.Config, st *store.Store, log zerolog.Logger, progress func
 		Config: cfg, Store: st, Lease: c.Lease(), StateDir: stateDir, Holder: host + ":" + stateDir, Log: log,
 		Metrics: registry, Between: c.Between, Progress: progress,
 	}
-	for _, build := range builders() {
+	for _, build := range workers {
 		worker, err := build(parts)
 		if err != nil {
 			a.release(context.Background())

@@ -17,6 +17,7 @@ import (
 // Collect runs them in this order.
 func builders() []func(Parts) (Worker, error) {
 	return []func(Parts) (Worker, error){
+		newEraser,
 		newRepublisher,
 		newRetention,
 		newAlerts,

@@ -36,6 +36,7 @@ func commands(s *session) []*cobra.Command {
 		assignCommand(s),
 		discardCommand(s),
 		reopenCommand(s),
+		eraseCommand(s),
 		parseCommand(s),
 		muteCommand(s),
 		doctorCommand(s),

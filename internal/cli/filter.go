@@ -24,6 +24,11 @@ func (f *filterFlags) addPeriod(cmd *cobra.Command) {
 }
 
 func (f *filterFlags) addAll(cmd *cobra.Command) {
+	f.addAllButGrep(cmd)
+	cmd.Flags().Var(nonEmpty{&f.Grep}, "grep", "only letters whose message or payload holds `TEXT`")
+}
+
+func (f *filterFlags) addAllButGrep(cmd *cobra.Command) {
 	f.addJob(cmd)
 	f.addPeriod(cmd)
 	flags := cmd.Flags()
@@ -33,7 +38,6 @@ func (f *filterFlags) addAll(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.Statuses, "status", nil, "only this `STATUS`; repeatable")
 	flags.StringArrayVar(&f.Owners, "owner", nil, "only letters assigned to `NAME`; repeatable")
 	flags.StringArrayVar(&f.Runs, "run", nil, "only letters that this `RUN` selected; repeatable")
-	flags.Var(nonEmpty{&f.Grep}, "grep", "only letters whose message or payload holds `TEXT`")
 }
 
 // resolve looks for mistakes, then connects, then reads the times by the cluster's clock.
