@@ -76,6 +76,7 @@ type erasure struct {
 
 	batch, noted []string // the ids of letters to erase, and of those whose note alone holds an identifier
 	notes        int64
+	watched      []int64 // the jobs in question that an agent would collect
 }
 
 // detail is that of an erasure's run.

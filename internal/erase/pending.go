@@ -119,6 +119,7 @@ func (e *erasure) findUncollected(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	e.watched = ids
 	for _, job := range live {
 		var last store.Window
 		if i := slices.IndexFunc(checkpoints, func(w store.Window) bool { return w.JobID == job.ID }); i >= 0 {
@@ -159,7 +160,8 @@ func (e *erasure) watchedJobs(ctx context.Context) (watched []starrocks.Job, err
 }
 
 func (e *erasure) findUnread(ctx context.Context) error {
-	return e.countPending(ctx, PendingLogs, "count(*)", "load_tasks", starrocks.SQL("fetch_state = ?", store.FetchPending))
+	return e.countPending(ctx, PendingLogs, "count(*)", "load_tasks", starrocks.SQL("fetch_state = ? AND (job_id IN (?) OR seen_at > ?)",
+		store.FetchPending, e.watched, e.store.Client().Now().Add(-e.Config.Collect.LogRetention.Std())))
 }
 
 // findUnrecovered counts the rows of windows that recovery is still to read. It adds letters for the missing ones, and
@@ -171,7 +173,8 @@ func (e *erasure) findUnrecovered(ctx context.Context) error {
 			deadletter.RecoveryDone, deadletter.RecoveryExpired, deadletter.RecoveryOffsetsUnknown, deadletter.RecoveryBytesDiffer,
 			deadletter.RecoveryRowsMerged, deadletter.RecoveryUnexplained, deadletter.RecoveryUnsupported,
 		}
-		open = starrocks.SQL("(recovery NOT IN (?) OR recovery IS NULL AND `kind` = ? AND to_offsets IS NOT NULL)", final, store.WindowNormal)
+		open = starrocks.SQL("(? OR job_id IN (?) AND seq > 0 AND (recovery NOT IN (?) OR recovery IS NULL AND `kind` <> ?))",
+			open, e.watched, final, store.WindowEarlier)
 	}
 	return e.countPending(ctx, PendingRecovery, "sum(rejected)", "window_coverage",
 		starrocks.SQL("? AND (expires_at IS NULL OR expires_at > ?)", open, e.store.Client().Now()))

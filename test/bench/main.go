@@ -30,6 +30,7 @@ func parts() []part {
 	return []part{
 		{"capture", measureCapture},
 		{"scale", measureScale},
+		{"export", measureExport},
 	}
 }
 
