@@ -47,7 +47,7 @@ func resolveColumns(columns string, typed parsed, known []string) ([]item, error
 	case errors.Is(err, ErrUnprinted) && n != len(typed.items):
 		return nil, fmt.Errorf("%w: the config must give all its %d entries, and has %d", err, n, len(typed.items))
 	case err != nil:
-		return typed.items, nil // there is nothing to check them against
+		return typed.items, nil //nolint:nilerr // there is nothing to check them against
 	}
 	var errs []error
 	items := printed.items
@@ -93,7 +93,7 @@ func resolveWhere(where string, typed expr, known []string, items []item) (expr,
 	case err != nil && typed == nil:
 		return nil, fmt.Errorf("%w: give the job's WHERE in the config", err)
 	case err != nil:
-		return typed, nil
+		return typed, nil //nolint:nilerr // there is nothing to check it against
 	case printed.where == nil && typed != nil:
 		return nil, fmt.Errorf("%w: the job has no WHERE", ErrMismatch)
 	}

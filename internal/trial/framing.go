@@ -73,14 +73,14 @@ func (f *framing) untriable(text []byte) string {
 		switch {
 		case len(text) == 0:
 			return "the row is blank, and StarRocks passes over it"
-		case !f.quoted && strings.Index(string(text)+f.delimiter, f.delimiter) < len(text):
-			return "the text holds the job's row delimiter, so it is several rows"
+		case !f.oneRecord(text):
+			return "the text is not one row: it holds the job's row delimiter, or a quote that is not closed"
 		}
 		return ""
 	}
 	object := bytes.Trim(text, jsonSpace)
-	if !bytes.HasPrefix(object, []byte("{")) {
-		return "the text is not a JSON object"
+	if !bytes.HasPrefix(object, []byte("{")) || severalValues(object) {
+		return "the text is not one JSON object"
 	}
 	for _, limit := range f.wholeLimits {
 		if len(object) <= limit && len(text)+len(`"":,`+f.key+f.delimiter)+maxDigits > limit {
@@ -90,13 +90,13 @@ func (f *framing) untriable(text []byte) string {
 	return ""
 }
 
-// body returns the rows, numbered from first, and how many more StarRocks must count in it.
-func (f *framing) body(rows []*attempt, first int64) (body []byte, extra int) {
+// body returns the rows, numbered from first.
+func (f *framing) body(rows []*attempt, first int64) []byte {
 	size := 0
 	for _, row := range rows {
 		size += len(row.Text) + len(f.key) + maxDigits
 	}
-	body = make([]byte, 0, size)
+	body := make([]byte, 0, size)
 	for i, row := range rows {
 		rest := row.Text
 		if f.csv {
@@ -110,10 +110,7 @@ func (f *framing) body(rows []*attempt, first int64) (body []byte, extra int) {
 		}
 		body = append(append(body, rest...), f.delimiter...)
 	}
-	if f.quoted { // a last row with too few fields, which goes uncounted if an open quote swallows it
-		return append(body, "0"+f.delimiter...), 1
-	}
-	return body, 0
+	return body
 }
 
 // loggedNumber starts a row in a log: a CSV record, a JSON object, or StarRocks' rendering of either.

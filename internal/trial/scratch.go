@@ -77,18 +77,18 @@ type sent struct {
 }
 
 // errMiscounted means that StarRocks did not read a body as the rows that were put into it.
-var errMiscounted = errors.New("StarRocks does not read the text as one row: a quote or bracket may be open, or it may be several rows")
+var errMiscounted = errors.New("StarRocks does not read the text as one row: it has an open bracket, or would abort a load")
 
 // quotedText is where StarRocks' reason for failing a load may hold row data, which must not reach a log.
 var quotedText = regexp.MustCompile(`(?s)['"].*['"]`)
 
-// load sends rows under numbers that the session has not used before. Its counts are of those rows alone.
+// load sends rows under numbers that the session has not used before.
 func (s *Session) load(ctx context.Context, t *scratch, headers map[string]string, rows []*attempt) (sent, error) {
 	if err := s.ready(ctx, t); err != nil {
 		return sent{}, err
 	}
 	l := sent{first: s.next}
-	body, extra := s.framing.body(rows, l.first)
+	body := s.framing.body(rows, l.first)
 	s.next += int64(len(rows))
 	s.bytes, t.bytes = s.bytes+int64(len(body)), t.bytes+len(body)
 	var err error
@@ -105,7 +105,7 @@ func (s *Session) load(ctx context.Context, t *scratch, headers map[string]strin
 		t.created = time.Time{} // the table may be the trouble, or gone
 		return l, s.runner.explain(err, "load", t.table, "INSERT ON ALL TABLES IN DATABASE")
 	}
-	if l.TotalRows != int64(len(rows)+extra) {
+	if l.TotalRows != int64(len(rows)) {
 		return l, errMiscounted
 	}
 	return l, nil
