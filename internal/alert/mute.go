@@ -103,7 +103,7 @@ func Silence(ctx context.Context, st *store.Store, m Mute) (Mute, error) {
 }
 
 func (m Mute) validate() error {
-	names := RuleNames()
+	names := ruleNames()
 	switch {
 	case m.Jobs == "" && m.Group == "" && m.Rule == "" && m.Gap == "":
 		return badMute("name a job, a group, a gap or a rule")

@@ -36,8 +36,8 @@ func rules() []rule {
 	}
 }
 
-// RuleNames lists the rules as the config names them.
-func RuleNames() []string {
+// ruleNames lists the rules as the config names them.
+func ruleNames() []string {
 	var names []string
 	for _, r := range rules() {
 		names = append(names, r.name)

@@ -29,7 +29,7 @@ func lettersExpiring() rule {
 			}
 			rows, err := starrocks.Select[row](ctx, s.store.Client(),
 				"SELECT db_name, job_name, count(*) AS letters FROM ? l WHERE `status` IN (?) AND earlier = 0 AND ?"+
-					" AND coalesce(updated_at, collected_at) < ? AND rejected_at < ? GROUP BY db_name, job_name",
+					" AND coalesce(updated_at, collected_at) < ? AND collected_at < ? GROUP BY db_name, job_name",
 				s.letters("letters", "d.`status`", "d.updated_at"), []deadletter.Status{deadletter.StatusOpen, deadletter.StatusParked},
 				s.notMuted(), due(kept), due(s.config.Evidence()))
 			for _, r := range rows {
