@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -105,13 +106,20 @@ func newLetterRow(l deadletter.Letter) LetterRow {
 }
 
 // SetData gives the row all that may be row data in a letter: its message, whole payload, key and headers.
+// A key or headers too large for their column are left unknown, since they would fail the load of every letter.
 func (r *LetterRow) SetData(l deadletter.Letter) {
 	r.Message, r.Headers = fit(l.Message, messageWidth), l.Origin.Headers
 	r.Payload, r.PayloadEncoding = deadletter.Encode(l.Payload)
 	r.PayloadBytes, r.PayloadParts, r.PayloadKind = int64(len(l.Payload)), 0, l.PayloadKind
 	if r.Key, r.KeyEncoding = nil, nil; l.Origin.Key != nil {
-		key, encoding := deadletter.Encode(l.Origin.Key)
-		r.Key, r.KeyEncoding = &key, &encoding
+		if key, encoding := deadletter.Encode(l.Origin.Key); len(key) <= payloadWidth {
+			r.Key, r.KeyEncoding = &key, &encoding
+		}
+	}
+	if len(r.Headers) > 0 {
+		if text, err := json.Marshal(r.Headers); err != nil || len(text) > payloadWidth {
+			r.Headers = nil
+		}
 	}
 }
 
