@@ -37,6 +37,7 @@ func commands(s *session) []*cobra.Command {
 		discardCommand(s),
 		reopenCommand(s),
 		eraseCommand(s),
+		recoverCommand(s),
 		parseCommand(s),
 		muteCommand(s),
 		doctorCommand(s),
@@ -49,6 +50,7 @@ const (
 	groupAgent  = "agent"
 	groupRead   = "read"
 	groupTriage = "triage"
+	groupRepair = "repair"
 	groupSetup  = "setup"
 )
 
@@ -135,6 +137,7 @@ func rootCommand(s *session) *cobra.Command {
 		&cobra.Group{ID: groupAgent, Title: "Collect:"},
 		&cobra.Group{ID: groupRead, Title: "Read:"},
 		&cobra.Group{ID: groupTriage, Title: "Triage:"},
+		&cobra.Group{ID: groupRepair, Title: "Repair:"},
 		&cobra.Group{ID: groupSetup, Title: "Set up:"},
 	)
 	root.AddCommand(commands(s)...)

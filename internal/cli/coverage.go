@@ -104,7 +104,7 @@ func (s *session) printTotals(jobs []jobCoverage, name func(jobCoverage) string)
 }
 
 func (s *session) printGaps(jobs []jobCoverage, name func(jobCoverage) string) {
-	causes := map[deadletter.GapCause]bool{}
+	causes, states := map[deadletter.GapCause]bool{}, map[deadletter.Recovery]bool{}
 	for _, j := range jobs {
 		if len(j.Gaps) == 0 {
 			continue
@@ -112,10 +112,11 @@ func (s *session) printGaps(jobs []jobCoverage, name func(jobCoverage) string) {
 		s.linef("")
 		s.linef("Gaps of %s:", name(j))
 		table := display.NewTable(s.out, display.Column{Title: "FROM (UTC)"}, display.Column{Title: "TO (UTC)"}, number("MISSING"),
-			display.Column{Title: "CAUSE"}, display.Column{Title: "PARTITION:OFFSETS"})
+			display.Column{Title: "CAUSE"}, display.Column{Title: "RECOVERY"}, display.Column{Title: "PARTITION:OFFSETS"})
 		for _, g := range j.Gaps {
-			causes[g.Cause] = true
-			table.Row(display.Time(g.StartedAt), display.Time(g.EndedAt), display.Count(g.Missing), string(g.Cause), offsetRanges(g.From, g.To))
+			causes[g.Cause], states[g.Recovery] = true, true
+			table.Row(display.Time(g.StartedAt), display.Time(g.EndedAt), display.Count(g.Missing), string(g.Cause), s.recoveryWord(g.Recovery),
+				offsetRanges(g.From, g.To))
 		}
 		table.Flush()
 	}
@@ -127,6 +128,7 @@ func (s *session) printGaps(jobs []jobCoverage, name func(jobCoverage) string) {
 			s.linef("%s: %s", cause, meaning)
 		}
 	}
+	s.explainRecovery(states)
 }
 
 // printApart prints the figures that are in no total.

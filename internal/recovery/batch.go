@@ -94,7 +94,7 @@ func (b *batch) decideAll(ctx context.Context) (decided []*window, err error) {
 		if w.err == nil {
 			w.err = b.resting(w.job, w.def.Source)
 		}
-		if w.err == nil && w.RejectedRows == 0 && !w.requested() && !w.EndedAt.After(w.job.quietUntil) {
+		if w.err == nil && w.RejectedRows == 0 && !w.record.Requested && !w.EndedAt.After(w.job.quietUntil) {
 			w.err = errQuiet
 		}
 		if w.err != nil {
@@ -162,11 +162,10 @@ func (b *batch) conclude(w *window) bool {
 	if w.err != nil {
 		state = stateOf(w.err)
 	}
-	// A request outlasts an outage.
-	if state == w.State || w.requested() && isPassing(state) {
+	if state == w.State {
 		return false
 	}
-	w.record.State = state
+	w.record.State, w.record.Requested = state, w.record.Requested && isPassing(state)
 	if !isPassing(state) && w.err != nil && w.Missing > 0 {
 		b.Log.Warn().Err(w.err).Int64("window", w.Seq).Int64("missing", w.Missing).Str("recovery", string(state)).Msg("cannot recover a gap")
 	} else if w.err == nil && w.record.NewLetters > 0 {

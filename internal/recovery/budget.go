@@ -44,7 +44,7 @@ func (b *batch) readSpending(ctx context.Context) (spending, error) {
 // left returns what a window may spend. One that spans an outage has the budget of each of its hours. One that lacks no
 // row has half, which keeps the rest for those that do.
 func (s spending) left(hourly Budget, w *window) Budget {
-	if w.requested() {
+	if w.record.Requested {
 		return Budget{math.MaxInt64, math.MaxInt64, math.MaxInt64}
 	}
 	share := max(w.EndedAt.Sub(w.StartedAt).Hours(), 1)

@@ -23,6 +23,8 @@ type record struct {
 
 	State  deadletter.Recovery `json:"state"`
 	Sealed bool                `json:"sealed"`
+	// Requested frees the window from the budgets, until it is done or cannot be.
+	Requested bool `json:"requested"`
 
 	NewLetters   int64 `json:"new_letters"`
 	DroppedRows  int64 `json:"dropped_rows"`
@@ -62,9 +64,6 @@ type dueRow struct {
 
 func (w *window) name() string   { return w.Database + "." + w.JobName }
 func (w *window) key() windowKey { return windowKey{w.JobID, w.Seq} }
-
-// requested reports whether a person has asked for the window.
-func (w *window) requested() bool { return w.State == deadletter.RecoveryRequested }
 
 const maxDue = 2000
 
@@ -108,13 +107,15 @@ func (r *Recoverer) dueRows(ctx context.Context, scope Scope) ([]dueRow, error) 
 	recoveries := r.Store.Table("recoveries")
 	due := starrocks.SQL(`SELECT w.job_id, w.seq FROM ? w LEFT JOIN ? r ON `+sameSpan+`
 LEFT JOIN (SELECT job_id, max(quiet_until) AS quiet_until FROM ? GROUP BY job_id) q ON q.job_id = w.job_id
-WHERE w.job_id IN (?) AND w.job_id > 0 AND w.seq > 0 AND w.kind <> ? AND (r.state = ? OR (w.kind <> ?
-  AND (r.state IS NULL OR r.state = ? OR (r.state IN (?) AND w.job_id IN (?)))
+WHERE w.job_id IN (?) AND w.job_id > 0 AND w.seq > 0 AND w.kind <> ?
+AND (r.state IS NULL OR r.state IN (?) OR (r.state IN (?) AND w.job_id IN (?)))
+AND (coalesce(r.requested, false) OR (w.kind <> ?
   AND (w.rejected_rows > 0 OR (w.job_id IN (?) AND w.kind = ? AND w.received_bytes > 0
     AND (w.read_offsets <> w.total_rows OR w.total_rows = 0) AND (q.quiet_until IS NULL OR w.ended_at > q.quiet_until)))))
 ORDER BY w.started_at, w.seq LIMIT ?`,
-		r.Store.Table("job_windows"), recoveries, recoveries, scope.Jobs, store.WindowFolded, deadletter.RecoveryRequested, store.WindowEarlier,
-		deadletter.RecoveryPending, passing, awake, append([]int64{0}, scope.JSON...), store.WindowNormal, maxDue)
+		r.Store.Table("job_windows"), recoveries, recoveries, scope.Jobs, store.WindowFolded,
+		[]deadletter.Recovery{deadletter.RecoveryPending, deadletter.RecoveryRequested}, passing, awake,
+		store.WindowEarlier, append([]int64{0}, scope.JSON...), store.WindowNormal, maxDue)
 	type key struct {
 		JobID int64 `json:"job_id"`
 		Seq   int64 `json:"seq"`

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
@@ -62,8 +64,73 @@ func Plan(ctx context.Context, s *store.Store, sel Selection) ([]Window, error) 
 	return selectWindows(ctx, s, starrocks.Join(conditions, " AND "))
 }
 
-// Request asks whoever holds their jobs' lease to recover some windows, whatever the budgets.
-func Request(ctx context.Context, s *store.Store, plan []Window) error {
+// Fill recovers the windows of a plan whatever the budgets, and returns them as they then are. It does the work for the
+// jobs whose lease is free, and waits for the agents that collect the others. The request outlasts an interruption.
+func (r *Recoverer) Fill(ctx context.Context, plan []Window) ([]Window, error) {
+	if err := request(ctx, r.Store, plan); err != nil {
+		return nil, err
+	}
+	keeping, stop := context.WithCancel(ctx)
+	var keeper sync.WaitGroup
+	keeper.Go(func() { r.Lease.Keep(keeping) })
+	defer func() {
+		stop()
+		keeper.Wait()
+		_ = r.Lease.Release(context.WithoutCancel(ctx)) // or it ends by itself
+	}()
+	for pause := time.Duration(0); ; pause = min(2*pause+50*time.Millisecond, 2*time.Second) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		windows, err := refresh(ctx, r.Store, plan)
+		if err != nil {
+			return nil, err
+		}
+		waiting := r.showWaiting(windows)
+		if len(waiting) == 0 {
+			return windows, nil
+		}
+		if err := r.workOnFree(ctx, waiting); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// showWaiting reports progress, and returns the jobs that have windows which nobody has tried yet.
+func (r *Recoverer) showWaiting(windows []Window) (jobIDs []int64) {
+	var done, total int64
+	for _, w := range windows {
+		if total += w.Bytes; w.Recovery == deadletter.RecoveryRequested {
+			jobIDs = append(jobIDs, w.JobID)
+		} else {
+			done += w.Bytes
+		}
+	}
+	r.Progress(done, total)
+	slices.Sort(jobIDs)
+	return slices.Compact(jobIDs)
+}
+
+func (r *Recoverer) workOnFree(ctx context.Context, jobIDs []int64) error {
+	resources := make([]string, len(jobIDs))
+	for i, id := range jobIDs {
+		resources[i] = strconv.FormatInt(id, 10)
+	}
+	if err := r.Lease.Claim(ctx, resources); err != nil {
+		return err
+	}
+	held := slices.DeleteFunc(jobIDs, func(id int64) bool { return r.Lease.Term(strconv.FormatInt(id, 10)) == 0 })
+	result, err := r.Work(ctx, Scope{Jobs: held})
+	if result.Obstacle != nil {
+		r.Log.Error().Err(result.Obstacle).Msg("cannot recover")
+	}
+	return err
+}
+
+// request asks whoever holds their jobs' lease to recover some windows.
+func request(ctx context.Context, s *store.Store, plan []Window) error {
 	for keys := range slices.Chunk(planKeys(plan), maxDue) {
 		windows, err := openWindows(ctx, s, keys)
 		if err != nil {
@@ -71,7 +138,7 @@ func Request(ctx context.Context, s *store.Store, plan []Window) error {
 		}
 		windows = slices.DeleteFunc(windows, func(w *window) bool { return w.State == deadletter.RecoveryDone })
 		for _, w := range windows {
-			w.record.State = deadletter.RecoveryRequested
+			w.record.State, w.record.Requested = deadletter.RecoveryRequested, true
 		}
 		if err := saveRecords(ctx, s, windows); err != nil {
 			return err
@@ -86,8 +153,8 @@ func Request(ctx context.Context, s *store.Store, plan []Window) error {
 	return nil
 }
 
-// Refresh returns the windows of a plan as they are now.
-func Refresh(ctx context.Context, s *store.Store, plan []Window) (now []Window, err error) {
+// refresh returns the windows of a plan as they are now.
+func refresh(ctx context.Context, s *store.Store, plan []Window) (now []Window, err error) {
 	for keys := range slices.Chunk(planKeys(plan), maxDue) {
 		windows, err := selectWindows(ctx, s, among("job_id", "seq", keys))
 		if err != nil {

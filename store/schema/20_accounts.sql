@@ -94,6 +94,7 @@ CREATE TABLE IF NOT EXISTS {db}.`recoveries` (
   `rejected_total`    BIGINT      NOT NULL,
   `state`             VARCHAR(32) NOT NULL,
   `sealed`            BOOLEAN     NOT NULL,
+  `requested`         BOOLEAN     NOT NULL,
   `new_letters`       BIGINT      NOT NULL,
   `dropped_rows`      BIGINT      NOT NULL,
   `oversize_rows`     BIGINT      NOT NULL,
