@@ -18,6 +18,7 @@ type jsonReader struct {
 	rootPath        string
 	root            []step
 	strip, debezium bool
+	sawObject       bool // at the start of a message
 }
 
 func (j *Judge) setUpJSON(s starrocks.Settings) error {
@@ -98,22 +99,26 @@ func (j *Judge) cutJSON(b []byte, start int) Result {
 		return Result{}
 	case b[start] != '{' && b[start] != '[':
 		return fatal(deadletter.MalformedJSON, "The message starts with %q, not with { or [", b[start:start+1])
-	case !utf8.Valid(b):
-		if endsInsideRune(b) && b[start] == '{' {
-			// simdjson may leave a stream's unfinished character out of its check.
-			return unclear(b, deadletter.MalformedJSON, "The message ends in the middle of a character")
-		}
-		return fatal(deadletter.InvalidUTF8, "%s", invalidUTF8("message", b))
 	}
 
 	var result Result
 	switch {
 	case b[start] == '[' && (r.strip || r.root != nil):
-		result = j.cutArray(b, start)
+		// With json_root, a task that has met an object at the start of a message refuses an array there from then on.
+		if result = j.cutArray(b, start); result.Fate == Read && r.root != nil && r.sawObject {
+			result = unclear(nil, deadletter.JSONShape, "The message is an array, which is fatal after a message that is an object")
+		}
 	case r.strip && r.root == nil:
 		result = fatal(deadletter.JSONShape, "The message is an object, but the job sets strip_outer_array")
 	default:
-		result = j.cutStream(b, start)
+		r.sawObject, result = true, j.cutStream(b, start)
+	}
+	// simdjson leaves a stream's unfinished character out of its check, and may give up on a broken stream before it.
+	if stream := b[start] == '{'; !utf8.Valid(b) && (result.Fate != Truncated || !endsInsideRune(b)) {
+		if j.spans = j.spans[:0]; stream && result.Fate != Read && result.Fate != Fatal {
+			return unclear(b, deadletter.InvalidUTF8, invalidUTF8("message", b))
+		}
+		return fatal(deadletter.InvalidUTF8, "%s", invalidUTF8("message", b))
 	}
 	// Valid JSON holds no such character, so only damage is worth the search.
 	if result.Fate != Read || len(j.spans) > 0 && j.spans[len(j.spans)-1].malformed {

@@ -103,7 +103,7 @@ func (j *Judge) Blind() bool { return j.blind }
 // each may call any method but Rows. The only errors are those of the schema registry, and come before any row.
 func (j *Judge) Rows(ctx context.Context, value []byte, each func(Row)) (Result, error) {
 	switch {
-	case len(value) == 0:
+	case len(value) == 0 && len(j.csv.delimiter) < 2: // a longer delimiter leaves a byte even after nothing
 		return Result{Fate: Empty}, nil
 	case j.format == csvFormat:
 		return j.csvRows(value, each), nil

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"bytes"
 	"encoding/binary"
 	"regexp"
 	"slices"
@@ -72,8 +71,9 @@ func (j *Judge) LetterKeys(l deadletter.Letter) []Key {
 // quotedValue finds the value in the messages that some releases log without a row.
 var quotedValue = regexp.MustCompile(`(?s)^String '(.*)'\(length=(\d+)\) is too long\. |^Decimal '([-\d.]+)' is out of range\. `)
 
-// RowKeys returns the keys of a row at a place in Kafka, strongest first. It reads Text, Code and Column: set the
-// last two if a trial knows better. An Avro message must have been through [Judge.Rows].
+// RowKeys returns the keys of a row at a place in Kafka, strongest first; with a value in doubt, several of one
+// strength. It reads Text, Code and Column: set the last two if a trial knows better.
+// An Avro message must have been through [Judge.Rows].
 func (j *Judge) RowKeys(row Row, partition int32, offset int64) []Key {
 	keys := j.placeKeys(make([]Key, 0, 12), row.Text, partition, offset)
 	keys = j.textKeys(keys, row.Text)
@@ -82,7 +82,7 @@ func (j *Judge) RowKeys(row Row, partition int32, offset int64) []Key {
 		if j.strict && j.format != csvFormat {
 			keys = j.tupleKeys(keys, &j.source)
 		}
-		keys = j.rowQuotedKey(keys, row.Column)
+		keys = j.rowQuotedKeys(keys)
 	}
 	keys = kindKeys(startKey(keys, row.Text), row.Code, row.Column)
 	slices.SortStableFunc(keys, func(a, b Key) int { return int(a.Strength) - int(b.Strength) })
@@ -132,19 +132,19 @@ func (j *Judge) quotedKey(column, length string, text []byte) Key {
 	return Key{ByQuotedValue, xxhash.Sum64(j.hashed)}
 }
 
-func (j *Judge) rowQuotedKey(keys []Key, column string) []Key {
-	f := j.fieldOf(column)
-	if f == nil {
-		return keys
-	}
-	v := j.valueOf(f)
-	switch j.convert(f, v) {
-	case sinkTooLong:
-		text := j.text(v)
-		return append(keys, j.quotedKey(column, strconv.Itoa(len(text)), text))
-	case sinkOverflow, someOverflow:
-		if text, ok := appendDecimal(nil, bytes.TrimSpace(j.text(v)), f.typ.scale); ok {
-			return append(keys, j.quotedKey(column, "", text))
+// rowQuotedKeys adds a key for each value that the sink may refuse.
+func (j *Judge) rowQuotedKeys(keys []Key) []Key {
+	for _, f := range j.checked {
+		if !f.loaded() || f.typ.kind != stringKind && f.typ.kind != decimalKind {
+			continue
+		}
+		v := j.valueOf(f)
+		switch s := j.convert(f, v); {
+		case s == sinkTooLong:
+			text := j.text(v)
+			keys = append(keys, j.quotedKey(f.column, strconv.Itoa(len(text)), text))
+		case f.typ.kind == decimalKind && (s == sinkOverflow || s.inDoubt()):
+			keys = append(keys, j.quotedKey(f.column, "", appendDecimal(nil, trimSpace(j.text(v)), f.typ.scale)))
 		}
 	}
 	return keys

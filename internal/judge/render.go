@@ -6,10 +6,10 @@ import (
 	"strconv"
 )
 
-// render writes a value that has converted as StarRocks shows it in a tuple, and reports whether it can.
-func (j *Judge) render(dst []byte, t *columnType, v *value) ([]byte, bool) {
+// render writes a value as StarRocks shows it in a tuple. For a value in doubt that is a guess.
+func (j *Judge) render(dst []byte, t *columnType, v *value) []byte {
 	if t.kind == stringKind {
-		return appendQuoted(dst, j.text(v)), j.format != avroFormat || v.form < object
+		return appendQuoted(dst, j.text(v))
 	}
 	text := v.text
 	if v.form != fraction || t.kind == decimalKind {
@@ -19,24 +19,27 @@ func (j *Judge) render(dst []byte, t *columnType, v *value) ([]byte, bool) {
 	case intKind:
 		var n number
 		if n.parse(text); n.numeral != whole {
-			return strconv.AppendInt(dst, int64(parseFloat(text)), 10), true
+			return strconv.AppendInt(dst, int64(parseFloat(text)), 10)
 		}
 		return appendDecimal(dst, text, 0)
 	case floatKind:
-		f, err := strconv.ParseFloat(string(text), 64)
+		f := parseFloat(text)
 		if t.bits == 32 {
 			f = float64(float32(f))
 		}
-		return appendFloat(dst, f), err == nil
+		return appendFloat(dst, f)
 	case boolKind:
-		if text[0]|0x20 == 'f' || text[0]|0x20 != 't' && parseFloat(text) == 0 {
-			return append(dst, '0'), true
+		if bytes.EqualFold(text, []byte("false")) || !bytes.EqualFold(text, []byte("true")) && parseFloat(text) == 0 {
+			return append(dst, '0')
 		}
-		return append(dst, '1'), true
+		return append(dst, '1')
 	case decimalKind:
 		return appendDecimal(dst, text, t.scale)
 	}
-	return appendDate(dst, text, t.kind), true
+	if t.parseDate(text) != fine {
+		return append(dst, text...)
+	}
+	return appendDate(dst, text, t.kind)
 }
 
 func appendQuoted(dst, text []byte) []byte { return append(append(append(dst, '\''), text...), '\'') }
@@ -45,12 +48,12 @@ func appendQuoted(dst, text []byte) []byte { return append(append(append(dst, '\
 func appendFloat(dst []byte, f float64) []byte { return strconv.AppendFloat(dst, f, 'e', 5, 64) }
 
 // appendDecimal writes a number with exactly scale decimals, rounding halves away from zero.
-func appendDecimal(dst, text []byte, scale int) ([]byte, bool) {
+func appendDecimal(dst, text []byte, scale int) []byte {
 	var n number
 	if n.parse(text); n.numeral == scientific || len(n.fraction) > scale {
 		exact, ok := new(big.Rat).SetString(string(text))
 		if !ok {
-			return dst, false
+			return dst
 		}
 		n = number{}
 		n.parse([]byte(exact.FloatString(scale)))
@@ -67,7 +70,7 @@ func appendDecimal(dst, text []byte, scale int) ([]byte, bool) {
 			dst = append(dst, '0')
 		}
 	}
-	return dst, true
+	return dst
 }
 
 // appendDate writes a text that [columnType.parseDate] has passed.

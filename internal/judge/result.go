@@ -69,7 +69,8 @@ func (f Fate) String() string {
 type Result struct {
 	Fate Fate
 	Rows int // how many were reported
-	// Rest is the end of a message that is Truncated or RunsOn, from where its last complete row ends.
+	// Rest is the end of the message that became no row: what is dropped if it is Truncated, what is joined to the
+	// next if it RunsOn, and what is in doubt, if anything, if it is Unclear.
 	Rest []byte
 
 	// Code, Column and Message are set for every fate but Read and Empty. Message may quote row data.

@@ -29,6 +29,8 @@ const (
 
 func (s status) fails() bool { return s >= mismatch && s <= tooLong }
 
+func (s status) inDoubt() bool { return s == doubtful || s == someOverflow || s == sinkDoubtful }
+
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
 func isSpace(c byte) bool { return c == ' ' || c-'\t' <= '\r'-'\t' }
@@ -172,8 +174,31 @@ func (t *columnType) parse(b []byte, p parser) status {
 		if p == csvParser && plainJSON(b) {
 			return fine
 		}
+	case arrayKind:
+		if p == csvParser {
+			return t.parseArray(b)
+		}
 	}
 	return doubtful
+}
+
+// parseArray knows the CSV arrays of numbers or strings that are also JSON.
+func (t *columnType) parseArray(b []byte) status {
+	if bytes.IndexByte(b, '[') < 0 {
+		return mismatch
+	}
+	if b[0] != '[' || b[len(b)-1] != ']' || bytes.IndexByte(b, '\\') >= 0 || !plainJSON(b) {
+		return doubtful
+	}
+	numeric := t.element.kind == intKind || t.element.kind == floatKind
+	for m := range members(b) {
+		v := m.value
+		matches := numeric && (v.form == integer || v.form == fraction) || t.element.kind == stringKind && v.form == str
+		if !matches || v.pad > 0 || b[v.at-1] != '[' && b[v.at-1] != ',' || t.element.parse(v.text, csvParser) != fine {
+			return doubtful
+		}
+	}
+	return fine
 }
 
 func (t *columnType) parseInt(b []byte, p parser) status {

@@ -111,52 +111,56 @@ func chain(a, b uint64) uint64 {
 	return xxhash.Sum64(both[:])
 }
 
-// keys leaves out a key that holds no item, and one with an item that is not known.
-func (l *layout) keys(keys []Key, s tupleSums, allKnown bool) []Key {
-	var tag uint64
-	if l.source {
-		tag = 1
-	}
-	if allKnown && s.all != 0 {
-		keys = append(keys, Key{ByValues, s.all + tag})
-	}
-	if s.plain != 0 {
-		keys = append(keys, Key{ByPlainValues, s.plain + tag})
+// keys adds those of a tuple's keys that hold an item and are new.
+func (l *layout) keys(keys []Key, s tupleSums) []Key {
+	for _, key := range [...]Key{{ByValues, s.all}, {ByPlainValues, s.plain}} {
+		if key.sum == 0 {
+			continue
+		}
+		if l.source {
+			key.sum++
+		}
+		if !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
 	}
 	return keys
 }
 
-// tupleKeys adds the keys of the tuple that StarRocks would log for the row in j.values.
+var nullItem = []byte("NULL")
+
+// tupleKeys adds the keys of the tuple that StarRocks would log for the row in j.values. A value in doubt is either
+// NULL or what it seems to be, so the first three of those each double the readings.
 func (j *Judge) tupleKeys(keys []Key, l *layout) []Key {
-	var sums tupleSums
-	allKnown := true
+	readings := make([]tupleSums, 1, 8)
 	for _, it := range l.items {
 		if it.field == nil {
 			continue
 		}
 		f, v := it.field, j.valueOf(it.field)
-		s := j.convert(f, v)
-		known := true
+		s, text, known := j.convert(f, v), nullItem, len(readings)
 		switch {
-		case s == isNull:
-			j.hashed = append(j.hashed[:0], "NULL"...)
-		case it.asText && v.form > badPath:
-			j.hashed = appendQuoted(j.hashed[:0], j.text(v))
-		case s.fails() && j.refuses(f), s == wrongShape:
+		case s == isNull, v.form == unknown:
+		case s == wrongShape, s.fails() && j.refuses(f) && !it.asText:
 			return keys // the row does not get that far
-		case s.fails():
-			j.hashed = append(j.hashed[:0], "NULL"...)
-		case s == fine || s == sinkOverflow || s == sinkTooLong:
-			j.hashed, known = j.render(j.hashed[:0], &f.typ, v)
-		default:
-			known = false
+		case it.asText:
+			j.hashed = appendQuoted(j.hashed[:0], j.text(v))
+			text = j.hashed
+		case !s.fails():
+			j.hashed = j.render(j.hashed[:0], &f.typ, v)
+			text = j.hashed
+			for i := 0; s.inDoubt() && i < known && len(readings) < cap(readings); i++ {
+				readings = append(readings, readings[i].with(it, nullItem))
+			}
 		}
-		if !known && it.plain {
-			return keys
+		for i := range known {
+			readings[i] = readings[i].with(it, text)
 		}
-		sums, allKnown = sums.with(it, j.hashed), allKnown && known
 	}
-	return l.keys(keys, sums, allKnown)
+	for _, sums := range readings {
+		keys = l.keys(keys, sums)
+	}
+	return keys
 }
 
 // Strings are not escaped, so a tuple can have any number of readings. These bound the search.
@@ -190,13 +194,8 @@ func (l *layout) letterKeys(tuple []byte) []Key {
 // read tries each end for the first of items.
 func (r *tupleReader) read(b []byte, items []item, sums tupleSums) {
 	if len(items) == 0 {
-		if bytes.IndexByte(b, '\'') >= 0 {
-			return
-		}
-		for _, key := range r.keys(nil, sums, true) {
-			if !slices.Contains(r.found, key) {
-				r.found = append(r.found, key)
-			}
+		if bytes.IndexByte(b, '\'') < 0 {
+			r.found = r.keys(r.found, sums)
 		}
 		return
 	}
