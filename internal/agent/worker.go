@@ -19,6 +19,7 @@ func builders() []func(Parts) (Worker, error) {
 	return []func(Parts) (Worker, error){
 		newEraser,
 		newRepublisher,
+		newPromotion,
 		newRetention,
 		newAlerts,
 		newHeartbeat,

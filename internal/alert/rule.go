@@ -30,6 +30,8 @@ func rules() []rule {
 		openLetters(),
 		lettersExpiring(),
 		republishBacklog(),
+		stagingBacklog(),
+		stagingStuck(),
 		starrocksUnreachable(),
 		storeUnwritable(),
 		spoolFull(),

@@ -41,6 +41,7 @@ func commands(s *session) []*cobra.Command {
 		parseCommand(s),
 		muteCommand(s),
 		doctorCommand(s),
+		stagingCommand(s),
 		schemaCommand(s),
 		versionCommand(s),
 	}

@@ -52,6 +52,11 @@ func (s *session) printGrants(tier grants.Tier) error {
 		return err
 	}
 	fmt.Fprint(s.out, grants.Script(s.config.StarRocks.User, s.store.Database(), s.config.Jobs.Filter(), tier))
+	for _, j := range s.config.Staging.Jobs {
+		if tier == grants.Act {
+			fmt.Fprintln(s.out, strings.Join(grants.ForStaging(s.config.StarRocks.User, j.Job.Database, j.Job.Name, j.Target), "\n"))
+		}
+	}
 	return nil
 }
 

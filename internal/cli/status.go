@@ -31,6 +31,7 @@ func statusCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			o.AddBacklogs(ctx, s.store, s.config.Staging)
 			if len(o.Jobs) == 0 && len(o.Unlisted) == 0 {
 				s.notef("No Routine Load job was found. Check --job, the config's jobs, and that user %s has a grant on the jobs' tables.", s.store.Client().User())
 			}
@@ -66,6 +67,7 @@ func (s *session) printStatus(o status.Overview) {
 	}
 	table.Flush()
 	s.linef("")
+	s.printBacklogs(o)
 	s.printAgents(o)
 	for _, j := range o.Jobs {
 		if len(j.Next) > 0 {

@@ -88,6 +88,7 @@ func Load(src Sources) (*Config, error) {
 	if len(d.problems) > 0 {
 		return nil, d.problems
 	}
+	c.watchStagingJobs()
 	return c, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/srdlq/srdlq/internal/clauses"
+	"github.com/srdlq/srdlq/starrocks"
 )
 
 // Staging lists the jobs that load text into a staging table, whose valid rows srdlq promotes.
@@ -80,6 +81,15 @@ func (s *Staging) validate(c *checker) {
 	for i, j := range s.Jobs {
 		if first := slices.IndexFunc(s.Jobs, func(o StagedJob) bool { return o.Job == j.Job }); first < i && j.Job.Name != "" {
 			c.fail(fmt.Sprintf("jobs[%d].job", i), "names %s, as jobs[%d] does: keep one", j.Job, first)
+		}
+	}
+}
+
+// watchStagingJobs includes them, since an include that names the job which one replaced would leave it unwatched.
+func (c *Config) watchStagingJobs() {
+	for _, j := range c.Staging.Jobs {
+		if pattern, err := starrocks.ParseJobPattern(j.Job.String()); err == nil && !c.Jobs.Filter().Match(j.Job.Database, j.Job.Name) && len(c.Jobs.Include) > 0 {
+			c.Jobs.Include = append(c.Jobs.Include, pattern)
 		}
 	}
 }

@@ -34,6 +34,7 @@ func checks() []check {
 		nativeRecords(),
 		receivers(),
 		jobsCheck(),
+		stagingCheck(),
 		eachJob("strict_mode", strictMode),
 		eachJob("max_error_number", maxErrorNumber),
 		eachJob("max_filter_ratio", maxFilterRatio),

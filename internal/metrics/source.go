@@ -20,6 +20,7 @@ func sources() []source {
 		coverage(),
 		openLetters(),
 		republishing(),
+		promotion(),
 		alerts(),
 	}
 }

@@ -22,6 +22,11 @@ func (rules Rules) Reader(s *store.Store) *Reader {
 }
 
 func (r *Reader) planFor(ctx context.Context, l *deadletter.Letter) (*plan, error) {
+	if l.Evidence == deadletter.EvidenceStaging { // its payload is not laid out as the staging job's settings say
+		rule, covered := r.rules.merged(l.Database, l.JobName)
+		rule.All = rule.All || !covered || rule.namesFields()
+		return newPlan(rule, nil), nil
+	}
 	if p := r.plans[l.JobID]; p != nil {
 		return p, nil
 	}

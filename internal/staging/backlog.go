@@ -3,6 +3,7 @@ package staging
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/srdlq/srdlq/internal/config"
@@ -48,4 +49,34 @@ func ReadBacklog(ctx context.Context, st *store.Store, job config.StagedJob) (Ba
 		return Backlog{}, fmt.Errorf("read the backlog of %s: %w", job.Job, err)
 	}
 	return b, nil
+}
+
+// IsStagingJob reports whether a job is one that [Plan.Execute] creates.
+func IsStagingJob(job starrocks.Job) bool {
+	return job.Name == job.Table && strings.Contains(job.Settings.Columns, "srdlq_staged_at")
+}
+
+// Examine has StarRocks check a job's expressions and contracts against its tables as they are now.
+// It names the columns of the target that no staged field feeds.
+func Examine(ctx context.Context, client *starrocks.Client, settings config.Staging, job config.StagedJob) (unfed []string, err error) {
+	s := newSession(client, settings, job)
+	p, err := s.compile(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range p.values {
+		if v.defaulted {
+			unfed = append(unfed, v.Name)
+		}
+	}
+	return unfed, s.try(ctx, p)
+}
+
+// try judges one row of NULLs.
+func (s session) try(ctx context.Context, p *program) error {
+	blank := starrocks.SQL("(0, ?)", make([]*string, len(p.layout)))
+	if err := s.judge(ctx, p, []raw{blank}, make([]Verdict, 1)); err != nil {
+		return fmt.Errorf("try its expressions and contracts: %w", err)
+	}
+	return nil
 }

@@ -155,8 +155,7 @@ func (s *stage) landed(ctx context.Context, p *program, at step, t tally) error 
 
 // StuckError is a batch that may or may not be in the target. Promotion stops until [Resolve] is told which.
 type StuckError struct {
-	Job    string    `json:"-"`
-	Target string    `json:"-"`
+	Target string    `json:"target"`
 	Batch  string    `json:"batch"`
 	Since  time.Time `json:"since"`
 	// Rows is a query for some of the rows that its load would have added.
@@ -165,34 +164,40 @@ type StuckError struct {
 
 func (s step) stuck(job config.StagedJob) *StuckError {
 	rows := starrocks.SQL("SELECT * FROM ? WHERE ? LIMIT 10", starrocks.Name(s.Database, s.Job), passing(s.Batch))
-	return &StuckError{Job: job.Job.String(), Target: job.Target, Batch: s.Batch, Since: s.At, Rows: string(rows)}
+	return &StuckError{Target: job.Target, Batch: s.Batch, Since: s.At, Rows: string(rows)}
 }
 
 func (e *StuckError) Error() string {
-	return fmt.Sprintf("StarRocks no longer knows whether batch %s was loaded. It was loaded whole or not at all: see whether %s has the rows of %s, "+
-		"and then run srdlq staging promote --batch %[1]s with --assume loaded or --assume not-loaded", e.Batch, e.Target, e.Rows)
+	return fmt.Sprintf("StarRocks no longer knows whether batch %s was loaded into %s: `srdlq status` says how to go on", e.Batch, e.Target)
 }
 
-// Resolve lets promotion go on past a stuck batch, on a person's word that its rows are in the target or are not.
-// It needs no lease.
-func Resolve(ctx context.Context, st *store.Store, settings config.Staging, batch string, loaded bool) error {
+// Resolution is a person's word that the rows of a stuck batch are in the target, or are not.
+type Resolution struct {
+	Batch   string
+	Loaded  bool
+	Execute bool // without it nothing changes
+}
+
+// Resolve lets promotion go on past a stuck batch, whose counts it returns. It needs no lease.
+func Resolve(ctx context.Context, st *store.Store, settings config.Staging, r Resolution) (Result, error) {
 	for _, job := range settings.Jobs {
 		at, err := readStep(ctx, st, job.Job)
-		switch {
-		case err != nil:
-			return err
-		case at.State != stateStuck || at.Batch != batch:
+		if err != nil {
+			return Result{}, err
+		}
+		if at.State != stateStuck || at.Batch != r.Batch {
 			continue
 		}
 		s := &stage{session: newSession(st.Client(), settings, job), store: st}
-		if !loaded {
-			return s.take(ctx, at.rejudged())
+		tallies, err := s.tallies(ctx, at.Batch)
+		switch {
+		case err != nil || !r.Execute:
+		case r.Loaded:
+			err = s.loaded(ctx, at, tallies[at.Batch])
+		default:
+			err = s.take(ctx, at.reloaded())
 		}
-		tallies, err := s.tallies(ctx, batch)
-		if err != nil {
-			return err
-		}
-		return s.loaded(ctx, at, tallies[batch])
+		return Result{Database: at.Database, Job: at.Job, Batches: 1, Counts: tallies[at.Batch].Counts}, err
 	}
-	return fmt.Errorf("no batch %s is stuck: `srdlq status` names any that is", batch)
+	return Result{}, fmt.Errorf("no batch %s is stuck: `srdlq status` names any that is", r.Batch)
 }

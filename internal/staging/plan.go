@@ -13,6 +13,7 @@ import (
 
 	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/grants"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
@@ -33,7 +34,7 @@ type PlanOptions struct {
 
 	Name string // of the staging job and table; by default the job's or table's with _staging
 	Line bool   // stage each line whole
-	// Columns, Where and OrderBy default to those in the config's entry for the staging job, if it has one yet.
+	// Columns, Where and OrderBy default to those in the config: in its entry for the staging job, or its statements.
 	Columns, Where, OrderBy string
 }
 
@@ -87,7 +88,8 @@ func NewPlan(ctx context.Context, opts PlanOptions) (*Plan, error) {
 	}
 	p.Entry, _ = opts.Config.Staging.Find(name)
 	p.Entry.Job, p.Entry.OrderBy = name, cmp.Or(opts.OrderBy, p.Entry.OrderBy)
-	p.Entry.Columns, p.Entry.Where = cmp.Or(opts.Columns, p.Entry.Columns), cmp.Or(opts.Where, p.Entry.Where)
+	typed := opts.Config.Statements.Clauses(opts.Job.Database, opts.Job.Name)
+	p.Entry.Columns, p.Entry.Where = cmp.Or(opts.Columns, p.Entry.Columns, typed.Columns), cmp.Or(opts.Where, p.Entry.Where, typed.Where)
 	if err := p.make(ctx, opts); err != nil {
 		return nil, fmt.Errorf("cannot stage %s: %w", subject, err)
 	}
@@ -111,14 +113,13 @@ func (p *Plan) make(ctx context.Context, opts PlanOptions) error {
 		return err
 	}
 	s := newSession(p.client, opts.Config.Staging, p.Entry)
-	blank := starrocks.SQL("(0, ?)", make([]*string, len(p.layout)))
-	if err := s.judge(ctx, program, []raw{blank}, make([]Verdict, 1)); err != nil {
-		return fmt.Errorf("StarRocks refuses its expressions or contracts: %w", err)
+	if err := s.try(ctx, program); err != nil {
+		return err
 	}
 	if err := p.describeSetup(ctx, direct); err != nil {
 		return err
 	}
-	p.describeGrants()
+	p.Grants = grants.ForStaging(p.client.User(), p.Entry.Job.Database, p.Entry.Job.Name, p.Entry.Target)
 	p.note(program)
 	p.Config = entryYAML(p.Entry)
 	return p.describePromotion(ctx, s, program, opts)
@@ -342,17 +343,6 @@ func (p *Plan) describeSetup(ctx context.Context, direct routineLoad) (err error
 		Statement{"Stop the job for good, once the staging job exists.", string(p.control("STOP"))})
 	p.WayBack = string(direct.statement(position{from.partitions, "NEXT_OFFSETS"}, false))
 	return err
-}
-
-func (p *Plan) describeGrants() {
-	name, user := p.Entry.Job, starrocks.SQL("?@'%'", p.client.User())
-	if p.client.User() == "root" { // who needs no grants
-		user = "'srdlq'@'%'"
-	}
-	p.Grants = []string{
-		string(starrocks.SQL("GRANT SELECT, INSERT, DELETE ON TABLE ? TO USER ?", starrocks.Name(name.Database, name.Name), user)),
-		string(starrocks.SQL("GRANT SELECT, INSERT ON TABLE ? TO USER ?", starrocks.Name(name.Database, p.Entry.Target), user)),
-	}
 }
 
 func (p *Plan) describePromotion(ctx context.Context, s session, program *program, opts PlanOptions) error {

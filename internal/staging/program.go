@@ -32,10 +32,11 @@ type program struct {
 // value is a column of the target.
 type value struct {
 	starrocks.Column
-	alias  raw
-	reads  []field
-	checks []check // that its conversion lost nothing
-	varies bool    // from one evaluation to the next
+	alias     raw
+	reads     []field
+	checks    []check // that its conversion lost nothing
+	varies    bool    // from one evaluation to the next
+	defaulted bool
 }
 
 // check is one way in which a row is not promoted. Without a code it is the job's WHERE.
@@ -244,7 +245,7 @@ func (p *program) rank() error {
 		case strings.HasPrefix(strings.ToUpper(c.Extra), "REPLACE") && p.table.Model == starrocks.AggregateKey:
 			return fmt.Errorf("column %s of %s is %s, where the last row loaded wins, and staged rows have no order", c.Name, p.job.Target, c.Extra)
 		case !c.Key:
-		case !known && c.AutoIncrement, v.varies && len(v.reads) == 0 && c.DefaultIsCall && strings.Contains(*c.Default, "uuid"):
+		case !known && c.AutoIncrement, v.defaulted && c.DefaultIsCall && strings.Contains(*c.Default, "uuid"):
 			replaces = false // every row has a key of its own
 		default:
 			keys = append(keys, v)

@@ -97,7 +97,7 @@ func (s step) rejudged() step {
 	return s
 }
 
-// reloaded has the batch loaded once more, which only a target with an ordering column can take.
+// reloaded has the batch loaded under a new label. That is harmless only in a target with an ordering column.
 func (s step) reloaded() step {
 	s.LoadLabel = label("promote", s.Batch+"_"+shortID(rand.Text()))
 	return s.rejudged()

@@ -83,6 +83,7 @@ func (p *program) computeValues(c clauses.Clauses) error {
 		case column.AutoIncrement:
 			continue
 		default:
+			v.defaulted = true
 			sql, err = v.fallback()
 		}
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/srdlq/srdlq/collector"
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/staging"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
@@ -48,6 +49,8 @@ type Job struct {
 	Blocking    []store.Blocker `json:"blocking"`
 	Agent       *string         `json:"agent"` // who holds its lease
 	Next        []Step          `json:"next"`
+
+	Staging *staging.Backlog `json:"staging,omitempty"` // see [Overview.AddBacklogs]
 
 	Live starrocks.Job `json:"-"` // zero for a hidden job
 }
