@@ -96,7 +96,7 @@ func (p *pass) ready(j *job, t *task) bool {
 	}
 	// Seen in an earlier cycle or run is as good as a later time, and holds when the cluster's clock is set back.
 	earlier := t.SeenAt.Before(p.listedAt) || t.SeenAt.After(p.now)
-	covered := j.last != nil && (!j.last.At.Before(t.SeenAt) || t.SeenAt.After(p.now))
+	covered := j.last != nil && (!j.last.At.Before(p.listedAt) || !j.last.At.Before(t.seenBy()))
 	return covered && (earlier || !p.hasList || t.Outcome != store.TaskUnknown && !t.Guess)
 }
 

@@ -19,12 +19,14 @@ func (w *window) borders(other *window) bool {
 }
 
 // startedAfter reports whether w cannot hold t, because t had been seen before w began.
-func (w *window) startedAfter(t *task) bool {
-	seenAt := t.SeenAt
-	if seenAt.Nanosecond() == 0 { // read from the store, which keeps whole seconds
-		seenAt = seenAt.Add(time.Second)
+func (w *window) startedAfter(t *task) bool { return !w.StartedAt.Before(t.seenBy()) }
+
+// seenBy is the latest at which t was first seen.
+func (t *task) seenBy() time.Time {
+	if t.SeenAt.Nanosecond() == 0 { // read from the store, which keeps whole seconds
+		return t.SeenAt.Add(time.Second)
 	}
-	return !w.StartedAt.Before(seenAt)
+	return t.SeenAt
 }
 
 // queuedIn returns the open window during which t joined its job's ErrorLogUrls. That is the window that counted it.

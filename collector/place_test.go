@@ -1,0 +1,77 @@
+package collector_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/srdlq/srdlq/test/simcluster"
+	"github.com/srdlq/srdlq/test/simcluster/schema"
+)
+
+// withoutOperate has the collector log in as a user who may not list transactions.
+func (f *fixture) withoutOperate() {
+	f.exec("CREATE DATABASE dlq", "CREATE USER watcher", "GRANT ALL ON DATABASE dlq TO USER watcher", "GRANT SELECT ON TABLE shop.orders TO USER watcher",
+		"GRANT ALL ON ALL TABLES IN DATABASE dlq TO USER watcher", "GRANT ALL ON ALL VIEWS IN DATABASE dlq TO USER watcher")
+	f.client.User = "watcher"
+}
+
+func TestATaskDoesNotTakeTheRoomThatACappedLogLeft(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V35, BEs: 5})
+	f.watch(5, tolerant)
+	f.LoseCounts(1)
+	f.round(1, 1, 60)
+	f.collect()
+	f.round(5, 1, 2) // two of these are in no window's ErrorLogUrls
+	f.collect()
+	f.wantCoverage(70, 60, "log_capped=10")
+}
+
+func TestATaskSeenWhileItsJobCannotBeListedWaitsForItsWindow(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V35})
+	f.watch(1, tolerant)
+	f.round(1, 1, 3)
+	f.FailShow("shop")
+	f.cycle()
+	f.Advance(time.Minute) // an audit reads the task back from the store
+	f.cycle()
+	f.restart()
+	f.cycle()
+	f.Heal()
+	f.collect()
+	f.wantCoverage(3, 3)
+}
+
+func TestTheSpoolOutlastsTheLogs(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V35})
+	f.watch(1, tolerant)
+	f.round(1, 1, 3)
+	f.RefuseWrites("dlq")
+	f.cycle()
+	f.Advance(60 * time.Hour)
+	f.Heal()
+	f.restart()
+	f.FailShow("shop")
+	f.cycle()
+	f.Heal()
+	f.collect()
+	f.wantCoverage(3, 3)
+}
+
+func TestOnThreeOneASumThatUnseenTasksCouldMakeProvesNothing(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31})
+	f.withoutOperate()
+	f.watch(3, tolerant)
+	f.round(3, 1, 1)
+	f.FailTasks(3, "Memory of process exceed limit")
+	f.round(3, 1, 1) // pushes the first three out of ErrorLogUrls, with as many rows
+	f.collect()
+	f.wantLetters(nil)
+	f.Round()
+	f.collect()
+	f.wantLetters(f.truth().Rejected()[3:])
+	f.wantCoverage(6, 3, "fate_unknown=3")
+}
