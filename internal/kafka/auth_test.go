@@ -233,10 +233,14 @@ func TestAMissingACLIsNamed(t *testing.T) {
 	opts := kafka.Options{Clusters: []kafka.Cluster{{Brokers: b.ListenAddrs(), SASL: kafka.SASL{Mechanism: kafka.Plain, User: "ann", Password: "right"}}}}
 	topic, hidden := open(t, b.source("orders"), opts), open(t, b.source("hidden"), opts)
 	_, _, readErr := values(t.Context(), topic, span(0, 0, 1))
+	if err := topic.Writable(t.Context()); !errors.Is(err, kafka.ErrDenied) {
+		t.Errorf("Writable gives %v", err)
+	}
 	_, policyErr := topic.Policy(t.Context())
+	_, offsetsErr := hidden.Offsets(t.Context())
 	for operation, err := range map[string]error{
 		"Read": readErr, "DescribeConfigs": policyErr, "Write": topic.Produce(t.Context(), one("a"))[0],
-		"Describe": hidden.Exists(t.Context()), "Create": hidden.Create(t.Context(), kafka.Layout{}),
+		"Describe": offsetsErr, "Create": hidden.Create(t.Context(), kafka.Layout{}),
 	} {
 		if !errors.Is(err, kafka.ErrDenied) || !strings.Contains(err.Error(), " "+operation+" ") {
 			t.Errorf("%s: got %v", operation, err)

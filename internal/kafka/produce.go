@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -31,6 +32,26 @@ func (t *Topic) Produce(ctx context.Context, records []*Record) []error {
 		}
 	}
 	return errs
+}
+
+// Writable returns [ErrGone] or [ErrDenied] if the broker says that Produce would fail so. It writes nothing.
+func (t *Topic) Writable(ctx context.Context) error {
+	return t.persist(ctx, "Write", func(ctx context.Context, _ time.Duration) error {
+		if _, err := t.metadata(ctx, freshly); err != nil {
+			return err
+		}
+		req := kmsg.NewPtrMetadataRequest()
+		req.Topics, req.IncludeTopicAuthorizedOperations = []kmsg.MetadataRequestTopic{{Topic: &t.name}}, true
+		resp, err := req.RequestWith(ctx, t.client)
+		if err != nil || len(resp.Topics) == 0 {
+			return err
+		}
+		// A broker that does not tell sends no bits, or only the sign.
+		if allowed := resp.Topics[0].AuthorizedOperations; allowed > 0 && allowed&(1<<kmsg.ACLOperationWrite) == 0 {
+			return kerr.TopicAuthorizationFailed
+		}
+		return nil
+	})
 }
 
 // prepare reports at once an outage or a bad login, which the producer would retry until the deadline.

@@ -37,7 +37,7 @@ func (t *Tally) add(other Tally) {
 
 const (
 	minFetchBytes = 16 << 10
-	maxFetchBytes = 4 << 20 // a broker exceeds it rather than send less than one batch
+	maxFetchBytes = 1 << 20 // a broker exceeds it rather than send less than one batch
 	chunkBytes    = 512 << 10
 	chunksAhead   = 8
 	// A broker waits only if it has nothing to send, or must get it from remote storage.
@@ -101,7 +101,7 @@ type reader struct {
 	pending chunk
 
 	topicID        [16]byte // of the topic that the first records came from
-	bytesPerOffset int64    // sizes a fetch, so that a small range does not pull in megabytes
+	bytesPerOffset int64    // sizes a fetch, so that a small range does not pull in a megabyte
 }
 
 func (r *reader) flush() {

@@ -214,14 +214,6 @@ func (t *Topic) Policy(ctx context.Context) (Policy, error) {
 	return p, nil
 }
 
-// Exists returns nil, [ErrGone], or why it cannot tell.
-func (t *Topic) Exists(ctx context.Context) error {
-	return t.persist(ctx, "Describe", func(ctx context.Context, _ time.Duration) error {
-		_, err := t.metadata(ctx, freshly)
-		return err
-	})
-}
-
 // Layout is how to create a topic. Zero means the broker's default.
 type Layout struct {
 	Partitions  int32
