@@ -18,6 +18,7 @@ import (
 func builders() []func(Parts) (Worker, error) {
 	return []func(Parts) (Worker, error){
 		newEraser,
+		newRecoverer,
 		newRepublisher,
 		newPromotion,
 		newRetention,

@@ -27,6 +27,7 @@ func rules() []rule {
 		jobUnwatched(),
 		rowsMissing(),
 		logExpiring(),
+		gapExpiring(),
 		openLetters(),
 		lettersExpiring(),
 		republishBacklog(),

@@ -33,6 +33,7 @@ func checks() []check {
 		transactions(),
 		nativeRecords(),
 		receivers(),
+		recoveryCheck(),
 		jobsCheck(),
 		stagingCheck(),
 		eachJob("strict_mode", strictMode),

@@ -97,13 +97,14 @@ func (b *batch) admit(w *window, s *sample, left Budget) error {
 // checkLetters counts the letters to come against the budget, now that the dropped rows are known too.
 func (d *decision) checkLetters() error {
 	drops := d.count(dropped)
+	d.record.DroppedRows = drops
 	if d.RejectedRows == 0 {
 		d.noteProbe(int(drops))
 	}
 	if drops > 0 && drops+d.Missing > d.left.Letters {
 		return obstaclef(deadletter.RecoveryOverBudget, "%d more letters would exceed kafka.budget.letters", drops+d.Missing)
 	}
-	d.record.NewLetters, d.record.DroppedRows = drops+max(d.Missing, 0), drops
+	d.record.NewLetters = drops + max(d.Missing, 0)
 	return nil
 }
 
