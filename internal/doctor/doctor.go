@@ -35,6 +35,7 @@ func checks() []check {
 		receivers(),
 		recoveryCheck(),
 		jobsCheck(),
+		republishCheck(),
 		stagingCheck(),
 		eachJob("strict_mode", strictMode),
 		eachJob("max_error_number", maxErrorNumber),
