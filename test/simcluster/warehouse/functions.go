@@ -33,7 +33,7 @@ var (
 // The table is filled here because some of its functions are built from others. A key may list several names.
 func init() {
 	for _, family := range []map[string]function{controlFunctions(), sessionFunctions(), stringFunctions(),
-		patternFunctions(), codingFunctions(), mathFunctions(), timeFunctions(), jsonFunctions()} {
+		patternFunctions(), codingFunctions(), mathFunctions(), timeFunctions(), jsonFunctions(), arrayFunctions()} {
 		for names, f := range family {
 			for name := range strings.FieldsSeq(names) {
 				functions[name] = f

@@ -27,6 +27,7 @@ func TestExpressionsHaveStarRocksValues(t *testing.T) {
 		{"CAST(s AS INT)", "NULL"}, {"CAST(concat(i, '.5') AS INT)", "NULL"}, {"CAST(p AS INT)", "-12"}, {"CAST(i * 100 AS TINYINT)", "NULL"},
 		{"CAST(p AS DECIMAL(5,1))", "-12.4"}, {"CAST(s AS VARCHAR(2))", "Héllo_%"}, {"CAST(at AS DATE)", "2024-01-31"},
 		{"CAST(at AS BIGINT)", "20240131102030"}, {"CAST(f AS BOOLEAN)", "1"}, {"[i, NULL]", "[7,null]"},
+		{"array_length([i, NULL])", "2"}, {"array_remove([i, NULL, 1], NULL)", "[7,1]"}, {"array_remove([i, NULL, 1], 7)", "[null,1]"},
 		{"CASE i WHEN 1 THEN 'a' WHEN 7 THEN i END", "7"}, {"CASE WHEN z = 'a' THEN 1 ELSE p END", "-12.35"}, {"if(z, 1, 2)", "2"},
 		{"coalesce(z, s)", "Héllo_%"}, {"ifnull(nullif(i, 7), 0)", "0"}, {"greatest(i, p, 10)", "10.00"}, {"least(s, z)", "NULL"},
 		{"length(s)", "8"}, {"char_length(s)", "7"}, {"upper(s)", "HéLLO_%"}, {"lower(s)", "héllo_%"}, {"trim(concat(' ', i, '\t'))", "7\t"},
