@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -36,6 +37,8 @@ type addresses struct {
 	SQL   string `json:"sql"`
 	HTTP  string `json:"http"`
 	Kafka string `json:"kafka"`
+	// Registry is the schema registry, for Avro.
+	Registry string `json:"registry"`
 }
 
 // serveCluster runs an empty cluster until ctx ends.
@@ -64,7 +67,7 @@ func serveCluster(ctx context.Context, flags clusterFlags, out io.Writer) error 
 	defer cluster.Close()
 
 	if flags.readyFile != "" {
-		ready, err := json.Marshal(addresses{cluster.SQLAddr(), cluster.HTTPAddr(), cluster.KafkaAddr()})
+		ready, err := json.Marshal(addresses{cluster.SQLAddr(), cluster.HTTPAddr(), cluster.KafkaAddr(), strings.TrimPrefix(cluster.RegistryURL(), "http://")})
 		if err == nil {
 			err = renameio.WriteFile(flags.readyFile, append(ready, '\n'), 0o666)
 		}
@@ -77,8 +80,9 @@ func serveCluster(ctx context.Context, flags clusterFlags, out io.Writer) error 
 
   SQL    %s
   Kafka  kcat -b %s -L
+  Avro   a schema registry at %s
   srdlq  srdlq run --starrocks root@%s --starrocks-http %s
-`, version, mariadbCommand(cluster), cluster.KafkaAddr(), cluster.SQLAddr(), cluster.HTTPAddr())
+`, version, mariadbCommand(cluster), cluster.KafkaAddr(), cluster.RegistryURL(), cluster.SQLAddr(), cluster.HTTPAddr())
 	<-ctx.Done()
 	return nil
 }

@@ -21,6 +21,7 @@ const configText = `starrocks:
   user: root
 schedule: "@every 500ms"
 state_dir: %q
+metrics: {listen: "off"}
 log: {level: warn, format: console}
 `
 
