@@ -1,4 +1,4 @@
-// Package simcluster is a simulated StarRocks cluster with a Kafka broker beside it, all on loopback ports.
+// Package simcluster is a simulated StarRocks cluster with a Kafka broker and a schema registry beside it, all on loopback ports.
 //
 // It is driven as a real cluster is, over MySQL, HTTP and Kafka's protocol, and has the caps, losses and wording of
 // the release it imitates. Begin with [Start]. Tests can also run one [Cluster.Round] of tasks at a time, move the
@@ -58,6 +58,8 @@ type Options struct {
 	Kafka []kfake.Opt
 	// KafkaClient holds what the cluster's own client needs to be let in by such a broker.
 	KafkaClient []kgo.Opt
+	// RegistryAuth, as user:password, makes the schema registry ask for it. A job must then have it in its URL.
+	RegistryAuth string
 
 	// SQLLog gets one line for each statement received over MySQL's protocol: its text as a JSON string.
 	SQLLog io.Writer
@@ -72,6 +74,7 @@ type Cluster struct {
 	kafka    *kfake.Cluster
 	client   *kgo.Client
 	brokers  sync.Map // a *brokerPort by its address
+	registry registry
 	fes      []*frontend
 	bes      []*backend
 	hostZone *time.Location
@@ -158,6 +161,9 @@ func (c *Cluster) start() (err error) {
 	if err := c.startNodes(); err != nil {
 		return err
 	}
+	if err := c.startRegistry(); err != nil {
+		return err
+	}
 	if c.opts.Tick > 0 {
 		c.workers.Go(c.tick)
 	}
@@ -182,6 +188,9 @@ func (c *Cluster) Close() {
 	c.closing.Do(func() {
 		c.cancel()
 		c.closeNodes()
+		if c.registry.port != nil {
+			c.registry.port.Close()
+		}
 		c.workers.Wait()
 		c.roundMu.Lock()
 		defer c.roundMu.Unlock()

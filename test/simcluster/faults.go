@@ -47,6 +47,7 @@ func (c *Cluster) Heal() {
 		c.StartFE(i)
 	}
 	c.StartKafka()
+	c.StartRegistry()
 	c.Publish()
 	c.ReleaseCounts()
 	c.locked(func() { c.faults = noFaults() })

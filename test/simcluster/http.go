@@ -43,6 +43,10 @@ func (c *Cluster) serveHTTP(g *gate, node string, handlers routes) {
 	if strings.HasPrefix(node, "fe") {
 		server.MaxHeaderBytes = 32768 - 4096 // net/http adds the 4096 again
 	}
+	c.serve(server, g)
+}
+
+func (c *Cluster) serve(server *http.Server, g *gate) {
 	c.workers.Go(func() {
 		_ = server.Serve(g)                       // it fails when the gate closes, which also drops the connections
 		_ = server.Shutdown(context.Background()) // only to wait for the handlers

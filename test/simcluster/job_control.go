@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/srdlq/srdlq/test/simcluster/ingest"
 	"github.com/srdlq/srdlq/test/simcluster/schema"
 	"github.com/srdlq/srdlq/test/simcluster/sqlparse"
 	"github.com/srdlq/srdlq/test/simcluster/warehouse"
@@ -46,6 +47,9 @@ func (c *Cluster) createJob(s *warehouse.Session, stmt *sqlparse.CreateRoutineLo
 	}
 	if j.kafka.chosen, err = j.kafka.set(stmt.SourceProperties); err != nil {
 		return err
+	}
+	if j.props.format == ingest.Avro && j.kafka.registry == "" {
+		return refuse("%s is a required property", registryURL)
 	}
 	if err := c.subscribe(j); err != nil {
 		return err

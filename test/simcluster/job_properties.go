@@ -1,6 +1,7 @@
 package simcluster
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -123,7 +124,7 @@ func (s *loadSettings) setFormat(name string) error {
 	case "json":
 		s.format = ingest.JSON
 	case "avro":
-		return refuse("the simulator does not load Avro")
+		s.format = ingest.Avro
 	default:
 		return refuse("Format type is invalid. format=`%s`", name)
 	}
@@ -148,11 +149,13 @@ const (
 	offsetBeginning = "OFFSET_BEGINNING"
 	offsetEnd       = "OFFSET_END"
 	defaultOffsets  = "kafka_default_offsets"
+	registryURL     = "confluent.schema.registry.url"
 )
 
 // kafkaProperties are a job's FROM KAFKA clause.
 type kafkaProperties struct {
 	brokers, topic string
+	registry       string
 	custom         map[string]string // without "property."
 	chosen         []startOffset     // kafka_partitions; nil means all
 	ownGroup       bool              // group.id was made up
@@ -180,7 +183,9 @@ func (k *kafkaProperties) set(list sqlparse.Properties) ([]startOffset, error) {
 			}
 		case key == "kafka_topic":
 			k.topic = strings.ReplaceAll(item.Value, " ", "")
-		case key != "kafka_partitions" && key != "kafka_offsets" && key != "confluent.schema.registry.url":
+		case key == registryURL:
+			k.registry = item.Value
+		case key != "kafka_partitions" && key != "kafka_offsets":
 			return nil, refuse("%s is invalid kafka custom property", key)
 		}
 	}
@@ -238,6 +243,15 @@ func (k *kafkaProperties) defaultOffset() string {
 
 func (k *kafkaProperties) source() source {
 	return source{topic: k.topic, uncommitted: k.custom["isolation.level"] == "read_uncommitted"}
+}
+
+// shownRegistry leaves the credentials out of the registry's URL, unless they hold an @ themselves.
+func (k *kafkaProperties) shownRegistry() string {
+	parts := strings.Split(k.registry, "@")
+	if len(parts) != 2 || len(parts[0]) < len("https") {
+		return k.registry
+	}
+	return cmp.Or(when(strings.HasPrefix(parts[0], "https"), "https://"), "http://") + parts[1]
 }
 
 // masked hides what the FE hides, which is not every secret.

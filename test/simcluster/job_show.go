@@ -98,8 +98,9 @@ func (c *Cluster) jobRow(j *job, zone *time.Location) Row {
 	row["State"], row["ReasonOfStateChanged"] = cmp.Or(when(j.unstable, "UNSTABLE"), string(j.state)), j.reason.String()
 	row["DataSourceType"], row["CurrentTaskNum"], row["Warehouse"] = "KAFKA", itoa(len(j.slots)), defaultWarehouse
 	row["JobProperties"], row["CustomProperties"], row["Statistic"] = j.printed, toJSON(j.kafka.masked()), c.printStatistic(j)
-	row["DataSourceProperties"] = fmt.Sprintf(`{"topic":%q,"currentKafkaPartitions":%q,"brokerList":%q}`,
-		j.kafka.topic, strings.Join(mapSlice(j.partitions, itoa), ","), j.kafka.brokers)
+	row["DataSourceProperties"] = fmt.Sprintf(`{"topic":%q,"currentKafkaPartitions":%q,"brokerList":%q%s}`,
+		j.kafka.topic, strings.Join(mapSlice(j.partitions, itoa), ","), j.kafka.brokers,
+		when(j.kafka.registry != "", fmt.Sprintf(",%q:%q", registryURL, j.kafka.shownRegistry())))
 	row["Progress"], row["OffsetLag"] = j.printProgress(), j.printLag()
 	row["TimestampProgress"], row["LatestSourcePosition"] = printNumbers(j.timestamps), printNumbers(j.latest)
 	row["ErrorLogUrls"] = strings.Join(mapSlice(j.logs, (*errorLog).url), ", ")
@@ -187,7 +188,13 @@ func (c *Cluster) printProperties(j *job) string {
 	} else {
 		shown["columnSeparator"] = *cmp.Or(j.clauses.ColumnSeparator, new("\t"))
 		shown["rowDelimiter"] = *cmp.Or(j.clauses.RowDelimiter, new("\n"))
+	}
+	switch p.format {
+	case ingest.CSV:
 		shown["trim_space"], shown["enclose"], shown["escape"] = strconv.FormatBool(p.csv.TrimSpace), itoa(p.csv.Enclose), itoa(p.csv.Escape)
+	case ingest.Avro:
+		delete(shown, "json_root")
+		delete(shown, "strip_outer_array")
 	}
 	shown.setText("merge_condition", p.mergeCondition)
 	shown.setText("envelope", when(p.json.Debezium, "debezium"))
@@ -197,7 +204,7 @@ func (c *Cluster) printProperties(j *job) string {
 }
 
 func (s loadSettings) formatName() string {
-	return cmp.Or(when(s.format == ingest.JSON, "json"), "csv")
+	return [...]string{ingest.CSV: "csv", ingest.JSON: "json", ingest.Avro: "avro"}[s.format]
 }
 
 // javaDouble prints a ratio as Java does: 1.0, 0.25, 1.0E-4.

@@ -77,6 +77,9 @@ func (j *job) sourcePairs() [][2]string {
 			[2]string{"kafka_partitions", strings.Join(mapSlice(chosen, func(s startOffset) string { return itoa(s.partition) }), ",")},
 			[2]string{"kafka_offsets", strings.Join(mapSlice(chosen, func(s startOffset) string { return s.offset }), ",")})
 	}
+	if k.registry != "" {
+		pairs = append(pairs, [2]string{registryURL, k.shownRegistry()})
+	}
 	custom := k.masked()
 	for _, key := range slices.Sorted(maps.Keys(custom)) {
 		if key != "group.id" || !k.ownGroup {

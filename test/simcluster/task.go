@@ -43,7 +43,7 @@ func (c *Cluster) startTask(j *job, s *slot, table *warehouse.Table, ranges []Ra
 		j.pause(c.Now(), codeInternal, "failed to create task: "+err.Error())
 		return nil
 	}
-	p.Routine = true
+	p.Routine, p.Registry = true, c.schemasFor(j.kafka.registry)
 	l := &load{
 		typ: routineLoad, uuid: s.id, db: j.db, table: table.Name, user: j.user, job: j, timeout: j.props.timeoutSeconds,
 		label: j.name + "-" + itoa(j.id) + "-" + s.id.String(),

@@ -83,7 +83,7 @@ func checkOptions(plan Plan) error {
 		return fmt.Errorf("StarRocks %s has neither envelopes nor metadata columns", plan.Version)
 	case debezium && (plan.Format != JSON || !plan.PrimaryKey || plan.JSON.Root != "" || plan.JSON.StripOuterArray):
 		return refusal("envelope=debezium needs JSON and a Primary Key table, and excludes json_root and strip_outer_array")
-	case len(plan.Metadata) > 0 && plan.Format != JSON:
+	case len(plan.Metadata) > 0 && plan.Format == CSV:
 		return refusal("INCLUDE METADATA requires the data format to be JSON or Avro")
 	}
 	return nil
@@ -144,9 +144,11 @@ func newField(plan Plan, name string, mappings []Mapping) field {
 	case name == opColumn:
 		f.typ, f.used = schema.Type{Kind: schema.TinyInt}, true
 	}
-	f.read = f.typ
-	if plan.Format == JSON {
+	switch f.read = f.typ; plan.Format {
+	case JSON:
 		f.read = jsonReadType(f.typ, plan.Version)
+	case Avro:
+		f.read = avroReadType(f.typ)
 	}
 	return f
 }

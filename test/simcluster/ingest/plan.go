@@ -1,10 +1,14 @@
-// Package ingest is the load pipeline of a simulated backend: it scans CSV or JSON, converts and checks each row,
+// Package ingest is the load pipeline of a simulated backend: it scans CSV, JSON or Avro, converts and checks each row,
 // and writes the error log, by the rules and in the words of one StarRocks release.
 //
 // It does no I/O and knows no SQL. Describe a load in a [Plan], call [Run], and commit what the [Result] holds.
 package ingest
 
-import "github.com/srdlq/srdlq/test/simcluster/schema"
+import (
+	"github.com/hamba/avro/v2"
+
+	"github.com/srdlq/srdlq/test/simcluster/schema"
+)
 
 // Plan describes one Routine Load task or one Stream Load.
 type Plan struct {
@@ -15,6 +19,8 @@ type Plan struct {
 	CSV     CSVOptions
 	JSON    JSONOptions
 	Strict  bool
+	// Registry returns an Avro schema by its id, or an error in the words of Confluent's library.
+	Registry func(id int) (avro.Schema, error)
 
 	// Table holds every column of the destination, in schema order.
 	Table []schema.Column
@@ -56,6 +62,7 @@ type Format int
 const (
 	CSV Format = iota
 	JSON
+	Avro // in Confluent's framing; of the JSON options it takes Paths
 )
 
 // CSVOptions are the properties of a CSV load. Delimiters are given as bytes, with \t and \x01 already decoded.

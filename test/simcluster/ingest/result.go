@@ -100,6 +100,8 @@ const (
 	ChunkDropped  Kind = "chunk dropped"
 	MalformedJSON Kind = "malformed JSON"
 	JSONShape     Kind = "JSON shape"
+	// AvroDecode is a message that cannot be decoded, or in which a field is not where the job looks for it.
+	AvroDecode Kind = "Avro decode"
 	// LoadError is a failure that leaves no entry: an expression's error, an over-long primary key.
 	LoadError Kind = "load error"
 )

@@ -59,10 +59,7 @@ func (l *load) run(messages []Message) *Abort {
 		return loadError(err.Error(), Origin{})
 	}
 	l.result.Columns = l.columns
-	scan := scanCSV
-	if l.plan.Format == JSON {
-		scan = scanJSON
-	}
+	scan := [...]func(*load, []Message) *Abort{CSV: scanCSV, JSON: scanJSON, Avro: scanAvro}[l.plan.Format]
 	if abort := scan(l, messages); abort != nil {
 		return abort
 	}
