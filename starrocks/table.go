@@ -101,7 +101,11 @@ func (c *Client) describe(ctx context.Context, table Raw) (Table, error) {
 	return t, err
 }
 
-const quotedText = `"(?:[^"\\]|\\.)*"`
+const (
+	quotedText = `"(?:[^"\\]|\\.)*"`
+	// hiddenPrefix starts the last columns of a table that is partitioned by several expressions. Either list may hide them.
+	hiddenPrefix = "__generated_partition_column_"
+)
 
 var (
 	// What follows a column's name: its type, AUTO_INCREMENT, its default and its expression.
@@ -120,6 +124,10 @@ func (t *Table) readStatement(statement string) error {
 		c := &t.Columns[i]
 		after, named := strings.CutPrefix(rest, "`"+c.Name+"` ")
 		m := columnText.FindStringSubmatch(after)
+		if !named && strings.HasPrefix(c.Name, hiddenPrefix) {
+			t.Columns = t.Columns[:i]
+			break
+		}
 		if !named || m == nil {
 			return fmt.Errorf("SHOW CREATE TABLE does not show column %s where SHOW COLUMNS does: the table may just have been altered", c.Name)
 		}
@@ -130,7 +138,7 @@ func (t *Table) readStatement(statement string) error {
 		rest = after[len(m[0]):]
 	}
 	m := layoutText.FindStringSubmatch(rest)
-	if m == nil || strings.HasPrefix(rest, "`") {
+	if m == nil || strings.HasPrefix(rest, "`") && !strings.HasPrefix(rest, "`"+hiddenPrefix) {
 		return errors.New("SHOW CREATE TABLE shows no key after the columns: it is not a native table, or has just been altered")
 	}
 	t.Model = KeyModel(strings.ToLower(m[1]))

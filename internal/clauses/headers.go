@@ -49,6 +49,10 @@ func Headers(s starrocks.Settings, c Clauses) (map[string]string, error) {
 
 // TargetHeaders returns [Headers] and those that only the job's own table takes.
 func TargetHeaders(s starrocks.Settings, c Clauses) (map[string]string, error) {
+	// A JSON load into a Primary Key table obeys a field __op unasked, which an Avro job does not.
+	if s.Format == "avro" && !slices.ContainsFunc(c.Columns, func(it Item) bool { return it.Name == "__op" }) {
+		c.Columns = append(slices.Clone(c.Columns), Item{"__op", "0"})
+	}
 	h, err := Headers(s, c)
 	if err != nil {
 		return nil, err

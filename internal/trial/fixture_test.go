@@ -88,7 +88,8 @@ func (f *fixture) create(t *testing.T, s spec) (string, trial.Options) {
 	}
 	must(t, f.Exec("CREATE TABLE shop."+name+" ("+s.columns+") "+s.layout+" DISTRIBUTED BY HASH (id)",
 		"CREATE ROUTINE LOAD shop."+name+" ON "+name+" "+s.clauses+` PROPERTIES ("max_error_number" = "1000000", `+s.properties+
-			`) FROM KAFKA ("kafka_broker_list" = "k:9092", "kafka_topic" = "`+name+`", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`))
+			`) FROM KAFKA ("kafka_broker_list" = "k:9092", "kafka_topic" = "`+name+`", "property.kafka_default_offsets" = "OFFSET_BEGINNING",
+			"confluent.schema.registry.url" = "`+f.RegistryURL()+`")`))
 	jobs, err := f.client.Jobs(t.Context(), "shop")
 	must(t, err)
 	job, err := clauses.Complete(t.Context(), f.client, jobs[slices.IndexFunc(jobs, func(j starrocks.Job) bool { return j.Name == name })])

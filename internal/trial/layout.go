@@ -82,7 +82,7 @@ func implied(o Options) (items []clauses.Item) {
 		}
 	}
 	items = append(items, o.Clauses.Columns...)
-	if o.Table.Model == starrocks.PrimaryKey && o.Settings.Format != "csv" &&
+	if o.Table.Model == starrocks.PrimaryKey && o.Settings.Format == "json" &&
 		!slices.ContainsFunc(items, func(it clauses.Item) bool { return it.Name == opColumn }) {
 		items = append(items, clauses.Item{Name: opColumn})
 	}

@@ -363,6 +363,31 @@ func TestDamagedTextsDoNotAffectEachOther(t *testing.T) {
 	}
 }
 
+func TestAvroIsTriedAsJSON(t *testing.T) {
+	onEveryVersion(t, func(t *testing.T, f *fixture) {
+		id, err := f.RegisterSchema("orders", `{"type":"record","name":"order","fields":[{"name":"day","type":"string"},
+			{"name":"key","type":["null",{"type":"record","name":"key","fields":[{"name":"id","type":"long"}]}]}]}`)
+		must(t, err)
+		var messages, objects []string
+		for _, row := range []struct {
+			id  int64
+			day string
+		}{{11, "2024-01-01"}, {1, "2024-01-01"}, {12, "someday"}, {13, "2024-03-01"}} {
+			message, err := f.EncodeAvro(id, map[string]any{"day": row.day, "key": map[string]any{"key": map[string]any{"id": row.id}}})
+			must(t, err)
+			messages, objects = append(messages, message), append(objects, fmt.Sprintf(`{"day":%q,"key":{"id":%d}}`, row.day, row.id))
+		}
+		name, o := f.create(t, spec{
+			columns: orders, layout: months, clauses: "COLUMNS (id, day), WHERE id > 10",
+			properties: `"format" = "avro", "jsonpaths" = "[\"$.key.*.id\", \"$.day\"]"` + strict,
+		})
+		got := try(t, f.open(t, o), false, objects...)
+		if diff := cmp.Diff(f.truth(t, name, messages), got); diff != "" || initials(got) != "LURR" {
+			t.Errorf("verdicts are %s, and results (-job +trial):\n%s", initials(got), diff)
+		}
+	})
+}
+
 func TestAPastTableDecides(t *testing.T) {
 	onEveryVersion(t, func(t *testing.T, f *fixture) {
 		name, past := f.create(t, spec{columns: orders, layout: months, clauses: commas, properties: asCSV + strict})
