@@ -26,6 +26,7 @@ type scanner struct {
 	b      []byte // valid UTF-8
 	values []value
 	byPath bool
+	form   form  // of the value scanned last
 	traits trait // of what has been scanned since it was last cleared
 }
 
@@ -66,15 +67,20 @@ func (s *scanner) value(i int, n *node, depth int) int {
 		return end
 	}
 	next := skipSpace(b, end)
-	if n != nil {
-		v := &s.values[n.slot]
-		v.text, v.at, v.pad, v.form, v.traits = b[i:end], int32(i), uint16(min(next-end, math.MaxUint16)), f, s.traits
-		if f == str && s.traits&escaped == 0 {
-			v.text = b[i+1 : end-1]
-		}
+	if s.form = f; n != nil {
+		s.values[n.slot].set(b, i, end, next, f, s.traits)
 	}
 	s.traits |= outer
 	return next
+}
+
+// set makes v the value at b[start:end], after which white space runs up to next.
+func (v *value) set(b []byte, start, end, next int, f form, traits trait) {
+	v.at, v.pad, v.form, v.traits = int32(start), uint16(min(next-end, math.MaxUint16)), f, traits
+	if f == str && traits&escaped == 0 {
+		start, end = start+1, end-1
+	}
+	v.text = b[start:end]
 }
 
 func literal(b []byte, i int, word string) int {
@@ -325,10 +331,18 @@ func (s *scanner) array(i int, n *node, depth int) int {
 
 // valueAt scans one value, and returns it with where the next token starts, or cutShort or broken.
 func valueAt(b []byte, i int) (value, int) {
-	var slot [1]value
-	s := scanner{b: b, values: slot[:]}
-	next := s.value(i, &node{}, 0)
-	return slot[0], next
+	s := scanner{b: b}
+	next := s.value(i, nil, 0)
+	if next < 0 {
+		return value{}, next
+	}
+	end := next
+	for b[end-1] <= ' ' {
+		end--
+	}
+	var v value
+	v.set(b, i, end, next, s.form, s.traits)
+	return v, next
 }
 
 // member is a member of an object, or with no key an element of an array.
