@@ -3,6 +3,7 @@ rule_files: [rules.yml]
 
 tests:
   - name: a burst fires after the hold time and resolves; a trickle, an idle job, a muted one and old rejections do not
+    interval: 1m
     input_series:
       - {series: 'srdlq_rows_read_total{job="s",db_name="d",load_job="burst"}', values: 0+1000x90}
       - {series: 'srdlq_rows_rejected_total{job="s",db_name="d",load_job="burst"}', values: 0+100x20 2000x69}
@@ -29,6 +30,7 @@ tests:
       - {eval_time: 85m, alertname: SrdlqRejectedRows}
 
   - name: a stall and a pause fire once across a takeover, and a pause by a person never
+    interval: 1m
     input_series:
       - {series: 'srdlq_job_health{job="s",instance="a",db_name="d",load_job="x",health="stalled"}', values: 1x4 stale}
       - {series: 'srdlq_job_health{job="s",instance="b",db_name="d",load_job="x",health="stalled"}', values: _x4 1x6}
@@ -48,6 +50,7 @@ tests:
             exp_annotations: {summary: 'd.y: paused_offset.', command: srdlq status}
 
   - name: the agent's own rules are passed on once, unless Prometheus has its own
+    interval: 1m
     input_series:
       - {series: 'srdlq_alerts_firing{job="s",instance="a",rule="rows_missing",severity="critical",db_name="d",load_job="x",cause="log_capped"}', values: 1x5}
       - {series: 'srdlq_alerts_firing{job="s",instance="b",rule="rows_missing",severity="critical",db_name="d",load_job="x",cause="log_capped"}', values: 1x5}
@@ -66,6 +69,7 @@ tests:
             exp_annotations: {summary: Rule new_error_group fires for d.x., command: srdlq check}
 
   - name: agents that are gone or stuck fire, unless another works
+    interval: 1m
     input_series:
       - {series: 'srdlq_build_info{job="gone",instance="a"}', values: 1x4 stale}
       - {series: 'srdlq_build_info{job="pair",instance="a"}', values: 1x4 stale}
@@ -85,6 +89,7 @@ tests:
             exp_annotations: {summary: No agent of stuck has finished a cycle in 30 minutes., command: srdlq doctor}
 
   - name: an outage is not also a store alert
+    interval: 1m
     input_series:
       - {series: 'srdlq_starrocks_up{job="cut"}', values: 0x30}
       - {series: 'srdlq_store_up{job="cut"}', values: 0x30}

@@ -79,7 +79,7 @@ func (s *scope) evaluate(ctx context.Context, reach need) evaluation {
 			e.undecided[r.name] = true
 			continue
 		}
-		s.rule = r
+		s.rule, s.failed = r, s.failed || e.err != nil
 		found, err := r.find(ctx, s)
 		if e.undecided[r.name] = err != nil; err != nil && !errors.Is(err, errUndecided) {
 			e.err = errors.Join(e.err, fmt.Errorf("evaluate rule %s: %w", r.name, err))

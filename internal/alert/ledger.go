@@ -182,10 +182,15 @@ func (l *ledger) load(ctx context.Context, cfg *config.Config, st *store.Store) 
 		return fmt.Errorf("read alerts: %w", err)
 	}
 	l.change(func() {
+		unstored := maps.Clone(l.Entries)
 		for _, r := range stored {
 			if own := l.Entries[r.ID]; own == nil || own.Changes == 0 || own.UpdatedAt.Before(r.UpdatedAt) {
 				l.Entries[r.ID] = &entry{record: r}
 			}
+			delete(unstored, r.ID)
+		}
+		for _, e := range unstored { // as after the store was dropped
+			e.Changes++
 		}
 	})
 	return nil

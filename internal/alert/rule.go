@@ -36,6 +36,7 @@ func rules() []rule {
 		starrocksUnreachable(),
 		storeUnwritable(),
 		spoolFull(),
+		rulesFailing(), // last, since it is about the others
 	}
 }
 

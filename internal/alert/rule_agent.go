@@ -73,3 +73,20 @@ func spoolFull() rule {
 		},
 	}
 }
+
+// rulesFailing keeps a rule that cannot run, as for want of a grant on a view, from passing for one that finds nothing.
+func rulesFailing() rule {
+	return rule{
+		name: "rules_failing", title: "Some alert rules cannot be evaluated", needs: needsAgent,
+		defaults: settings{Severity: config.Warning, For: 10 * time.Minute},
+		find: func(_ context.Context, s *scope) ([]finding, error) {
+			switch {
+			case s.report.Err() != nil: // which other rules report
+				return nil, errUndecided
+			case s.failed:
+				return aboutAgent("The agent collects, but some of its alert rules fail, so their alerts neither fire nor resolve."), nil
+			}
+			return nil, nil
+		},
+	}
+}

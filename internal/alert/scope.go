@@ -24,6 +24,7 @@ type scope struct {
 
 	storeErr error // why the jobs have nothing from the store; only a rule with needsCluster can meet one
 	mutes    []Mute
+	failed   bool // something that an earlier rule needed could not be read
 	rule     rule // the one being evaluated
 }
 

@@ -93,7 +93,7 @@ func (w *Watcher) evaluate(ctx context.Context, report *collector.Report, term i
 			reach = needsAgent
 		}
 	}
-	s := &scope{config: w.opts.Config, store: w.opts.Store, report: report, mutes: w.ledger.Mutes}
+	s := &scope{config: w.opts.Config, store: w.opts.Store, report: report, mutes: w.ledger.Mutes, failed: loadErr != nil}
 	result := s.evaluate(ctx, reach)
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -18,7 +18,7 @@ func tables() []table {
 		special("definitions"),
 		special("leases"),
 		kept("staging_steps"),
-		byAge("alerts", "updated_at"),
+		byAge("alerts", "updated_at").where("`state` = 'resolved'"),
 		byAge("mutes", "until_at"),
 		byAge("runs", "updated_at").where("`outcome` <> 'running'"), // one that was cut short may have to be resumed
 		ofRow("run_letters", "run_id", "runs", "run_id"),

@@ -170,7 +170,7 @@ func (p *parser) primary() Expr {
 			p.advance()
 			return &Interval{N: p.expr(), Unit: p.unit()}
 		}
-	case "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP", "CURRENT_USER":
+	case "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP", "CURRENT_USER", "CURRENT_ROLE":
 		call := &Call{Name: strings.ToLower(p.advance().text)}
 		p.accept("(", ")")
 		return call
