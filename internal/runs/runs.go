@@ -59,7 +59,7 @@ type Run struct {
 	Kind      Kind      `json:"kind"`
 	Actor     string    `json:"actor"`
 	StartedAt time.Time `json:"started_at"`
-	// StartedMicros orders the runs of one second.
+	// StartedMicros orders runs. It is above those of earlier runs, although processes agree on the time only to a second or two.
 	StartedMicros int64      `json:"started_us"`
 	UpdatedAt     time.Time  `json:"updated_at"`
 	EndedAt       *time.Time `json:"ended_at"`
@@ -124,6 +124,14 @@ func Start(ctx context.Context, s *store.Store, run Run) (*Run, error) {
 	if err := errors.Join(CheckText("actor", run.Actor, nameWidth), CheckText("note", run.Note, textWidth)); err != nil {
 		return nil, err
 	}
+	type latest struct {
+		Micros int64 `json:"started_us"`
+	}
+	before, err := starrocks.Select[latest](ctx, s.Client(), "SELECT max(started_us) AS started_us FROM ?", s.Table("runs"))
+	if err != nil {
+		return nil, fmt.Errorf("read runs: %w", err)
+	}
+	run.StartedMicros = max(run.StartedMicros, before[0].Micros+1)
 	if err := run.Save(ctx, s); err != nil {
 		return nil, err
 	}
