@@ -37,7 +37,7 @@ func (s *sweep) foldWindows(ctx context.Context, jobs []job) error {
 		case folded > 0:
 			writes++
 		}
-		if folded < min(s.BatchRows, foldRows) {
+		if folded < min(s.batchRows, foldRows) {
 			due = due[1:]
 		}
 	}
@@ -89,7 +89,7 @@ func (s *sweep) fold(ctx context.Context, j job) (int, error) {
 	before := s.foldBefore(j)
 	accounts, err := starrocks.Select[account](ctx, client,
 		"SELECT ? FROM ? WHERE job_id = ? AND seq > 0 AND ended_at < ? AND seq < (SELECT max(seq) FROM ? WHERE job_id = ?) ORDER BY seq LIMIT ?",
-		starrocks.Columns[account](), s.store.Table("window_coverage"), j.ID, before, windows, j.ID, min(s.BatchRows, foldRows))
+		starrocks.Columns[account](), s.store.Table("window_coverage"), j.ID, before, windows, j.ID, min(s.batchRows, foldRows))
 	if err != nil || len(accounts) == 0 {
 		return 0, err
 	}

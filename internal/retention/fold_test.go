@@ -43,7 +43,7 @@ func TestCoverageIsTheSameAfterEveryWriteAndASweepCanStopAtAny(t *testing.T) {
 			f.want("SELECT DISTINCT cause FROM dlq.gaps", "log_capped", "log_expired")
 			before := f.accounts()
 
-			f.opts.BatchRows = 4
+			f.opts.batchRows = 4
 			writes := 0
 			for done := false; !done; writes++ {
 				ctx, stop := context.WithCancel(t.Context())
@@ -84,7 +84,7 @@ func TestAFoldCountsOnceWhateverBecomesOfItsLoad(t *testing.T) {
 		"it is not yet visible": func(f *fixture) {
 			f.HoldPublish("dlq")
 			f.sweep()
-			f.opts.BatchRows = 1 // the next fold would take fewer windows from the same sums
+			f.opts.batchRows = 1 // the next fold would take fewer windows from the same sums
 			if !f.sweep().More {
 				f.t.Error("a sweep that could not fold reports no work left")
 			}
@@ -118,7 +118,7 @@ func TestAFoldCountsOnceWhateverBecomesOfItsLoad(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, schema.V35, starrocks.WriteInsert)
 			f.addWindows(1, 40, 39, 38, 37, 36, 2, 1)
-			f.opts.BatchRows = 2
+			f.opts.batchRows = 2
 			fault(f)
 			f.sweep()
 			f.want("SELECT rejected AS a, missing AS b FROM dlq.coverage", "7 7")

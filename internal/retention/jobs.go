@@ -78,20 +78,13 @@ func (s *sweep) removeTasks(ctx context.Context, jobs []job) error {
 // removeEndedJobs removes all trace of the jobs that are gone, have no letters, and have done nothing within the history.
 func (s *sweep) removeEndedJobs(ctx context.Context, jobs []job) error {
 	ended := slices.DeleteFunc(slices.Clone(jobs), func(j job) bool {
-		// One with nothing but tasks is half removed. Its windows went after a whole history, and so can they.
 		return !j.gone || j.Letters > 0 || !j.LastActive.Before(s.due.history)
 	})
 	if len(ended) == 0 {
 		return nil
 	}
-	var order []string
-	for _, t := range tables() {
-		if t.parent == "jobs" {
-			order = append(order, t.name)
-		}
-	}
 	// Windows go before tasks, and each job's in one statement, so coverage never shows a part of a job.
-	for _, name := range append(order, "job_windows", "load_tasks", "jobs") {
+	for _, name := range []string{"job_windows", "load_tasks", "jobs"} {
 		if done, err := s.removeAll(ctx, removal{name, "job_id", starrocks.SQL("job_id IN (?)", ids(ended))}); !done {
 			return err
 		}

@@ -51,7 +51,7 @@ func (s *sweep) condition(t table, all []table) starrocks.Raw {
 		return where
 	case t.rule == ruleLetter:
 		return starrocks.SQL("? IS NOT NULL AND ?", own, s.lacksLetter(t.name, t.column))
-	case t.rule != ruleParent || t.parent == "jobs":
+	case t.rule != ruleParent:
 		return ""
 	case t.parent == "job_windows":
 		return starrocks.SQL("? IS NOT NULL AND ?", own, s.lacks(t.parent, "o.job_id = ? AND o.seq = ?", column(t.name, "job_id"), own))

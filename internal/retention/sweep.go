@@ -19,8 +19,8 @@ type Options struct {
 	Held func(jobID int64) bool
 	// Gone reports whether a job of the caller's no longer exists, as far as that is sure.
 	Gone func(starrocks.JobRef) bool
-	// BatchRows is about how many rows go in one write; default 50,000, or 5,000 windows.
-	BatchRows int
+
+	batchRows int // about how many go in one write; default 50,000
 }
 
 // Result is what a sweep did.
@@ -48,7 +48,7 @@ type sweep struct {
 // out of reach.
 func Sweep(ctx context.Context, st *store.Store, opts Options) (Result, error) {
 	s := &sweep{Options: opts, Result: Result{Removed: map[string]int64{}}, store: st, now: st.Client().Now()}
-	s.BatchRows, s.due = cmp.Or(s.BatchRows, 50_000), opts.Policy.at(s.now)
+	s.batchRows, s.due = cmp.Or(s.batchRows, 50_000), opts.Policy.at(s.now)
 	jobs, err := s.ownJobs(ctx)
 	if err != nil {
 		return s.Result, fmt.Errorf("list the store's jobs: %w", err)
@@ -96,7 +96,7 @@ func (s *sweep) removeAll(ctx context.Context, r removal) (done bool, err error)
 	for range maxWrites {
 		found, err := starrocks.Select[batch](ctx, s.store.Client(),
 			"SELECT count(*) AS batch_rows, max(b.?) AS batch_end FROM (SELECT ? FROM ? WHERE ? ORDER BY ? LIMIT ?) b",
-			by, by, table, r.where, by, s.BatchRows)
+			by, by, table, r.where, by, s.batchRows)
 		if err != nil {
 			return false, fmt.Errorf("look for expired rows of %s: %w", r.table, err)
 		}

@@ -19,13 +19,10 @@ func TestEveryTableHasARetention(t *testing.T) {
 	for i, listed := range tables() {
 		names = append(names, listed.name)
 		known := func(p table) bool {
-			return p.name == listed.parent && (p.rule == ruleAge || p.name == "jobs" || p.name == "job_windows")
+			return p.name == listed.parent && (p.rule == ruleAge || p.name == "job_windows")
 		}
 		if listed.rule == ruleParent && !slices.ContainsFunc(tables()[:i], known) {
 			t.Errorf("%s belongs to %s, which must come before it and go by age", listed.name, listed.parent)
-		}
-		if listed.parent == "jobs" {
-			f.rows("SELECT job_id FROM dlq." + listed.name)
 		}
 	}
 	f.want("SELECT table_name FROM information_schema.tables WHERE table_schema = 'dlq' AND table_type = 'BASE TABLE'", names...)
@@ -75,7 +72,7 @@ func TestABacklogGoesInBoundedBatchesOverSeveralSweeps(t *testing.T) {
 		letters = append(letters, deadletter.Letter{ID: fmt.Sprint(i), Outcome: deadletter.OutcomeCleared, RejectedAt: f.ago(9), CollectedAt: f.ago(9)})
 	}
 	f.must(f.store.SaveLetters(t.Context(), letters))
-	f.opts.BatchRows = 2
+	f.opts.batchRows = 2
 	if result := f.sweep(); !result.More || result.Removed["dead_letters"] != 2*maxWrites {
 		t.Errorf("the first sweep reports %+v", result)
 	}
@@ -130,7 +127,7 @@ func TestTheRulesForOtherTables(t *testing.T) {
 		f.exec("CREATE TABLE ? (id VARCHAR(64) NOT NULL, job_id BIGINT, seq BIGINT, ended_at DATETIME) PRIMARY KEY (id) DISTRIBUTED BY HASH (id)", f.store.Table(name))
 		f.exec("INSERT INTO ? VALUES ?", f.store.Table(name), rows)
 	}
-	s := &sweep{Options: Options{BatchRows: 10}, Result: Result{Removed: map[string]int64{}}, store: f.store, due: f.opts.Policy.at(f.Now())}
+	s := &sweep{Options: Options{batchRows: 10}, Result: Result{Removed: map[string]int64{}}, store: f.store, due: f.opts.Policy.at(f.Now())}
 	removals := s.sharedRemovals([]table{
 		byAge("trips", "ended_at").where("id <> 'running'"), ofRow("stops", "id", "trips", "id"), ofLetter("notes", "id"), ofWindow("marks", "seq"),
 	})

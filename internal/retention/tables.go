@@ -56,9 +56,6 @@ func byAge(name, column string) table { return table{name: name, rule: ruleAge, 
 // ofLetter is a table whose rows go with the letter whose id is in a column.
 func ofLetter(name, column string) table { return table{name: name, rule: ruleLetter, column: column} }
 
-// ofJob is a table whose rows go with the job whose id is in job_id, once that has ended and has no letters.
-func ofJob(name string) table { return ofRow(name, "job_id", "jobs", "job_id") }
-
 // ofWindow is a table whose rows go with the window that its columns job_id and seqColumn name.
 func ofWindow(name, seqColumn string) table { return ofRow(name, seqColumn, "job_windows", "seq") }
 
