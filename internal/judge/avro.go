@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hamba/avro/v2"
+
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/starrocks"
 )
@@ -17,8 +19,9 @@ import (
 const avroHeader = 5
 
 type avroReader struct {
-	registry *Registry
-	decoder  decoder
+	registry       *Registry
+	decoder        decoder
+	read, previous *writerSchema // of the message that was read last, and of the last that became a row
 }
 
 func (j *Judge) setUpAvro(s starrocks.Settings, registry *Registry) error {
@@ -69,10 +72,11 @@ func (j *Judge) rereadAvro(message []byte) bool {
 
 func (j *Judge) decode(message []byte, schema *writerSchema) error {
 	clear(j.values)
+	j.avro.read = schema
 	d := &j.avro.decoder
 	*d = decoder{in: message[avroHeader:], out: d.out[:0], values: j.values, limit: 16<<20 + 64*len(message)}
-	d.value(schema.record, j.json.row, 0)
-	j.values[rowSlot].form = wholeRow
+	d.value(schema.record, j.row, 0)
+	j.values[j.row.slot].form = wholeRow
 	return d.err
 }
 
@@ -85,8 +89,26 @@ func (j *Judge) avroRows(ctx context.Context, message []byte, each func(Row)) (R
 	if j.decide(&row) == scanStage { // where JSON's scanner would reject the row, Avro's gives up
 		return Result{Fate: Fatal, Code: row.Code, Column: row.Column, Message: row.Message}, nil
 	}
+	if a := &j.avro; a.read != a.previous {
+		if a.previous != nil && !j.row.byPath && j.moved(a.previous.record.Fields(), a.read.record.Fields()) {
+			result = unclear(nil, deadletter.AvroDecode, "The schema has changed, and a task reads every message by the order of fields in its first")
+		}
+		a.previous = a.read
+	}
 	each(row)
-	return Result{Rows: 1}, nil
+	result.Rows = 1
+	return result, nil
+}
+
+// moved reports whether a field that the job loads is in different places in two schemas.
+func (j *Judge) moved(before, after []*avro.Field) bool {
+	for name := range j.row.members {
+		named := func(f *avro.Field) bool { return f.Name() == name }
+		if slices.IndexFunc(before, named) != slices.IndexFunc(after, named) {
+			return true
+		}
+	}
+	return false
 }
 
 // ErrUndecodable means that a message is not Avro that can be read.
@@ -119,7 +141,12 @@ func (j *Judge) Transcode(ctx context.Context, value []byte) (object []byte, fai
 }
 
 func hasMember(b []byte, key string) bool {
-	return follow(value{text: b, form: object}, step{key, -1}).form != missing
+	for m := range members(b) {
+		if string(m.key) == key {
+			return true
+		}
+	}
+	return false
 }
 
 // survives reports whether JSON's scanner makes the same of a transcoded value as Avro's does of the original.

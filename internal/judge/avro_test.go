@@ -187,3 +187,15 @@ func TestARegistryOutageIsAnErrorAndASchemaIsAskedForOnce(t *testing.T) {
 		t.Errorf("after %d requests the message is %s", requests.Load(), row.Message)
 	}
 }
+
+func TestASchemaThatMovesALoadedFieldIsUnclear(t *testing.T) {
+	t.Parallel()
+	j, fake := avroJob(t, starrocks.Settings{}, recordOf(`"int"`), "v int")
+	fake.SeedSchema("rows", 2, 2, sr.Schema{Schema: recordOf(`"int"},{"name":"added","type":"int"`)})
+	fake.SeedSchema("rows", 3, 3, sr.Schema{Schema: `{"type":"record","name":"r","fields":[{"name":"first","type":"int"},{"name":"v","type":"int"}]}`})
+	for id, want := range []judge.Fate{judge.Read, judge.Read, judge.Unclear} {
+		if result, rows := rowsOf(t, j, framed(id+1, []byte{2, 2})); result.Fate != want || len(rows) != 1 {
+			t.Errorf("schema %d gives %+v, want %v and a row", id+1, result, want)
+		}
+	}
+}

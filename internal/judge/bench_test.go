@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"testing"
 	"time"
 
@@ -55,6 +56,7 @@ var workloads = []workload{
 	{"jsonpaths", starrocks.Settings{Format: "json", Strict: true, JSONPaths: orderPaths}, `{"o":` + orderJSON + `}`},
 	{"json_root", starrocks.Settings{Format: "json", Strict: true, JSONRoot: "$.o"}, `{"o":` + orderJSON + `}`},
 	{"json array", starrocks.Settings{Format: "json", Strict: true, StripOuterArray: true}, `[` + orderJSON + `]`},
+	{"debezium", starrocks.Settings{Format: "json", Strict: true, Envelope: "debezium"}, `{"before":null,"after":` + orderJSON + `,"op":"c"}`},
 	{"csv", starrocks.Settings{Format: "csv", Strict: true, ColumnSeparator: ","}, orderCSV},
 	{"csv enclosed", starrocks.Settings{Format: "csv", Strict: true, ColumnSeparator: ",", Enclose: '"'}, orderQuoted},
 }
@@ -84,13 +86,14 @@ func TestAGoodRowAllocatesNothing(t *testing.T) {
 }
 
 // BenchmarkRows reports the judge's rate, and its ratio to two ways of reading the JSON messages. The three take turns
-// in short rounds, of which the fastest counts, so that a busy machine slows none more than the others.
+// in short rounds, of which the median counts, so that a busy machine slows none more than the others.
 func BenchmarkRows(b *testing.B) {
+	const round = 50
 	references := orders(orderJSON)
 	var source bytes.Buffer
 	decoder := jsontext.NewDecoder(&source)
-	tokenise := func() {
-		for _, m := range references {
+	tokenise := func(from int) {
+		for _, m := range references[from : from+round] {
 			source = *bytes.NewBuffer(m)
 			decoder.Reset(&source, jsontext.AllowDuplicateNames(true))
 			var err error
@@ -102,8 +105,8 @@ func BenchmarkRows(b *testing.B) {
 			}
 		}
 	}
-	intoMap := func() {
-		for _, m := range references {
+	intoMap := func(from int) {
+		for _, m := range references[from : from+round] {
 			var fields map[string]any
 			if err := json.Unmarshal(m, &fields); err != nil {
 				b.Fatal(err)
@@ -113,23 +116,24 @@ func BenchmarkRows(b *testing.B) {
 	for _, w := range workloads {
 		b.Run(w.name, func(b *testing.B) {
 			j, messages := newJudge(b, w.settings, orderColumns...), orders(w.template)
-			judgeAll := func() {
-				if counts, err := tally(b.Context(), j, messages); err != nil || counts != [3]int{judge.Loads: 999, judge.Rejected: 1} {
+			judgeAll := func(from int) {
+				if counts, err := tally(b.Context(), j, messages[from:from+round]); err != nil || counts[judge.Loads] < round-1 || counts[judge.Unsure] > 0 {
 					b.Fatalf("verdicts are %v, error is %v", counts, err)
 				}
 			}
-			best := [3]time.Duration{time.Hour, time.Hour, time.Hour}
-			for b.Loop() {
-				for i, read := range []func(){judgeAll, tokenise, intoMap} {
+			var times [3][]time.Duration
+			for from := 0; b.Loop(); from = (from + round) % len(messages) {
+				for i, read := range []func(int){judgeAll, tokenise, intoMap} {
 					start := time.Now()
-					read()
-					best[i] = min(best[i], time.Since(start))
+					read(from)
+					times[i] = append(times[i], time.Since(start))
 				}
 			}
+			median := func(i int) float64 { return float64(slices.Sorted(slices.Values(times[i]))[len(times[i])/2]) }
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(best[0].Nanoseconds())/float64(len(messages)), "ns/message")
-			b.ReportMetric(float64(best[1])/float64(best[0]), "x-tokenising")
-			b.ReportMetric(float64(best[2])/float64(best[0]), "x-map")
+			b.ReportMetric(median(0)/round, "ns/message")
+			b.ReportMetric(median(1)/median(0), "x-tokenising")
+			b.ReportMetric(median(2)/median(0), "x-map")
 		})
 	}
 }

@@ -1,13 +1,17 @@
 package judge_test
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/srdlq/srdlq/test/simcluster/schema"
 )
 
 // samples holds, by column type, texts that convert. Any column also gets hostile ones.
@@ -62,6 +66,7 @@ type scenario struct {
 	enclose, escape      bool
 	nested, root, strip  bool
 	debezium             bool
+	schemaID             int
 	nextID               int
 }
 
@@ -73,7 +78,8 @@ func (s *scenario) set(key string, value any) {
 	s.properties = append(s.properties, fmt.Sprintf("%q = %q", key, fmt.Sprint(value)))
 }
 
-func newScenario(r *rand.Rand, name, format string, modern bool) *scenario {
+func newScenario(r *rand.Rand, name, format string, version schema.Version) *scenario {
+	modern := version >= schema.V42
 	s := &scenario{Rand: r, name: name, format: format}
 	types := slices.Sorted(maps.Keys(samples))
 	for i := range 2 + s.IntN(4) {
@@ -94,8 +100,10 @@ func newScenario(r *rand.Rand, name, format string, modern bool) *scenario {
 		s.chooseCSV()
 	case "json":
 		s.chooseJSON(modern && primary)
-	default:
-		s.choosePaths()
+	case "avro":
+		if version > schema.V31 { // where any index in a path aborts the task
+			s.choosePaths()
+		}
 	}
 	return s
 }
@@ -201,6 +209,9 @@ func (s *scenario) message() string {
 	if s.oneIn(50) {
 		return pick(s.Rand, "", " ", "\n")
 	}
+	if s.format == "avro" {
+		return s.avroMessage()
+	}
 	rows := make([]string, pick(s.Rand, 1, 1, 1, 2, 4))
 	if s.format == "csv" {
 		for i := range rows {
@@ -297,4 +308,72 @@ func (s *scenario) damage(message string) string {
 		return pick(s.Rand, "["+message+"]", `{"data":null}`, `{"data":3}`, "null", "\ufeff"+message)
 	}
 	return message[:at] + pick(s.Rand, "\xff", "\x01", `"`, `\`, ",", "{", "x") + message[at:]
+}
+
+// Each field is a union of all these, so that any column meets any type.
+const avroBranches = `["null","string","long","double","float","boolean","bytes",{"type":"array","items":"long"},{"type":"map","values":"long"},
+	{"type":"enum","name":"e%d","symbols":["A","TOO_LONG_FOR_MOST"]}]`
+
+func (s *scenario) avroSchema() string {
+	var fields []string
+	for i, f := range s.fields {
+		typ := fmt.Sprintf(avroBranches, i)
+		if s.nested && i == 1 {
+			typ = `{"type":"record","name":"outer","fields":[{"name":"inner","type":` + typ + "}]}"
+		} else if s.nested && i == 2 {
+			typ = `{"type":"array","items":` + typ + "}"
+		}
+		fields = append(fields, fmt.Sprintf(`{"name":%q,"type":%s}`, f.name, typ))
+	}
+	return `{"type":"record","name":"row","fields":[` + strings.Join(fields, ",") + "]}"
+}
+
+func (s *scenario) avroMessage() string {
+	var b []byte
+	for i, f := range s.fields {
+		if s.nested && i == 2 {
+			b = append(s.appendAvro(append(b, 4, 0), f), 0) // a block of two, of which the first is null
+		} else {
+			b = s.appendAvro(b, f)
+		}
+	}
+	message := framed(s.schemaID, b)
+	if s.oneIn(30) {
+		return message[:s.IntN(len(message))]
+	}
+	return message
+}
+
+func (s *scenario) appendAvro(b []byte, f column) []byte {
+	longs := func(numbers ...int64) []byte {
+		for _, n := range numbers {
+			b = binary.AppendVarint(b, n)
+		}
+		return b
+	}
+	text, isNull := s.text(f)
+	whole, notWhole := strconv.ParseInt(text, 10, 64)
+	float, notFloat := strconv.ParseFloat(text, 64)
+	switch n := s.IntN(40); {
+	case isNull:
+		return longs(0)
+	case n == 0:
+		return longs(9, s.Int64N(2))
+	case n == 1:
+		return append(longs(6, int64(len(text))), text...)
+	case n == 2:
+		return longs(8, 1, 0, 5, 0)
+	case n < 10:
+	case text == "true" || text == "false":
+		return append(longs(5), byte(5-len(text)))
+	case text == "[1,2]":
+		return longs(7, 2, 1, 2, 0)
+	case notWhole == nil:
+		return longs(2, whole)
+	case notFloat == nil && n < 20:
+		return binary.LittleEndian.AppendUint32(longs(4), math.Float32bits(float32(float)))
+	case notFloat == nil:
+		return binary.LittleEndian.AppendUint64(longs(3), math.Float64bits(float))
+	}
+	return append(longs(1, int64(len(text))), text...)
 }

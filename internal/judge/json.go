@@ -2,6 +2,7 @@ package judge
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,51 +13,74 @@ import (
 )
 
 type jsonReader struct {
-	row    *node
-	byPath bool
+	top           *node   // an object at the top of a message
+	root          *node   // what json_root names in it, or nil
+	bare, wrapped *change // the two places of a Debezium event, or nil
 
-	rootPath        string
-	root            []step
-	strip, debezium bool
-	sawObject       bool // at the start of a message
+	rootPath  string
+	strip     bool
+	sawObject bool // at the start of a message
+}
+
+// change is where the parts of a Debezium event are.
+type change struct{ event, op, before, after *node }
+
+func (j *Judge) newChange(event *node) *change {
+	return &change{event, j.child(event, step{"op", -1}), j.child(event, step{"before", -1}), j.child(event, step{"after", -1})}
 }
 
 func (j *Judge) setUpJSON(s starrocks.Settings) error {
-	r := &j.json
-	r.rootPath, r.strip, r.debezium = s.JSONRoot, s.StripOuterArray, strings.EqualFold(s.Envelope, "debezium")
-	if s.Envelope != "" && !r.debezium && !strings.EqualFold(s.Envelope, "none") {
-		return fmt.Errorf("the job's envelope is %q, must be debezium", s.Envelope)
+	if err := j.bindPaths(s.JSONPaths); err != nil {
+		return err
 	}
-	if s.JSONRoot != "" {
+	r := &j.json
+	r.top, r.rootPath, r.strip = j.row, s.JSONRoot, s.StripOuterArray
+	switch {
+	case strings.EqualFold(s.Envelope, "debezium"):
+		r.top = j.newNode()
+		r.bare, r.wrapped = j.newChange(r.top), j.newChange(j.child(r.top, step{"payload", -1}))
+	case s.Envelope != "" && !strings.EqualFold(s.Envelope, "none"):
+		return fmt.Errorf("the job's envelope is %q, must be debezium", s.Envelope)
+	case s.JSONRoot != "":
 		steps, plain, err := parsePath(s.JSONRoot)
 		if err != nil || !plain || len(steps) == 0 {
 			return fmt.Errorf("the job's json_root is %q, must be a path such as $.data", s.JSONRoot)
 		}
-		r.root = steps
+		r.top = j.newNode()
+		r.root = r.top
+		for _, s := range steps {
+			r.root = j.child(r.root, s)
+		}
+		if !r.strip { // the root is the row, so that one pass reads both
+			index := r.root.index
+			*r.root = *j.row
+			r.root.index, j.row = index, r.root
+		}
 	}
-	return j.bindPaths(s.JSONPaths)
+	return nil
 }
 
-// scanRow reads the object at b[start] into j.values, and returns where the next token starts.
-func (j *Judge) scanRow(b []byte, start int) int {
+// scan reads the value at b[start] into the slots of n, and returns where the next token starts.
+func (j *Judge) scan(b []byte, start int, n *node) int {
 	clear(j.values)
-	s := scanner{b: b, values: j.values, byPath: j.json.byPath}
-	next := s.value(start, j.json.row, 0)
-	j.values[rowSlot].form = wholeRow
-	return next
+	s := scanner{b: b, values: j.values}
+	return s.value(start, n, 0)
 }
 
 // readObject reads b[start:end] into j.values, and reports whether it is a valid object.
 func (j *Judge) readObject(b []byte, start, end int) bool {
-	return start < end && b[start] == '{' && j.scanRow(b, start) >= end
+	valid := start < end && b[start] == '{' && j.scan(b, start, j.row) >= end
+	j.values[j.row.slot].form = wholeRow
+	return valid
 }
 
 func (j *Judge) jsonRows(message []byte, each func(Row)) Result {
 	r, start := &j.json, skipSpace(message, 0)
-	// Most messages are one object, which one pass both cuts and reads.
-	if r.root == nil && !r.strip && !r.debezium && start < len(message) && message[start] == '{' &&
-		j.scanRow(message, start) == len(message) && utf8.Valid(message) {
-		row := Row{Text: slices.Clip(j.values[rowSlot].text), Whole: true}
+	// Most messages hold one row, which one pass both cuts and reads.
+	if v := &j.values[j.row.slot]; !r.strip && r.bare == nil && start < len(message) && message[start] == '{' &&
+		j.scan(message, start, r.top) == len(message) && v.form == object && utf8.Valid(message) {
+		r.sawObject, v.form = true, wholeRow
+		row := Row{Text: slices.Clip(v.text), Whole: true}
 		j.decide(&row)
 		each(row)
 		return Result{Rows: 1}
@@ -177,7 +201,8 @@ func skipBalanced(b []byte, i int) int {
 func (j *Judge) cutStream(b []byte, i int) Result {
 	var result Result
 	for i < len(b) {
-		v, next := valueAt(b, i)
+		next := j.scan(b, i, j.json.top)
+		v := j.values[j.json.top.slot]
 		switch {
 		case next >= 0 && v.form == array:
 			return fatal(deadletter.JSONShape, "The message holds an array where the job expects an object: see strip_outer_array")
@@ -189,7 +214,7 @@ func (j *Judge) cutStream(b []byte, i int) Result {
 			return j.truncated(b[i:], result)
 		case next == broken:
 			end := skipBalanced(b, i)
-			if end < 0 || j.json.root != nil || j.json.debezium {
+			if end < 0 || j.json.top != j.row {
 				return unclear(b[i:], deadletter.MalformedJSON, "The message is not valid JSON")
 			}
 			j.spans = append(j.spans, span{start: i, end: end, malformed: true})
@@ -197,7 +222,7 @@ func (j *Judge) cutStream(b []byte, i int) Result {
 				result = unclear(nil, deadletter.MalformedJSON, "An object is not valid JSON, and those after it may be lost")
 			}
 		default:
-			if r := j.addRows(v, next < len(b)); r.Fate == Fatal {
+			if r := j.addRows(next < len(b)); r.Fate == Fatal {
 				return r
 			} else if r.Fate != Read {
 				result = r
@@ -220,63 +245,66 @@ func (j *Judge) truncated(rest []byte, before Result) Result {
 
 // cutArray reads a message that is one array.
 func (j *Judge) cutArray(b []byte, start int) Result {
-	v, next := valueAt(b, start)
-	switch {
-	case next == cutShort:
-		return fatal(deadletter.MalformedJSON, "The array is cut short")
-	case next == broken && j.json.root == nil && skipBalanced(b, start) == len(bytes.TrimRight(b, jsonSpace)):
-		j.cutDamagedArray(b, start)
-		fallthrough
-	case next == broken:
-		return unclear(nil, deadletter.MalformedJSON, "The array is not valid JSON")
-	}
 	var result Result
-	for m := range members(v.text) {
-		if m.value.at += v.at; m.value.form != object {
-			return fatal(deadletter.JSONShape, "The array holds %s where the job expects an object", j.quote(&m.value))
+	i := skipSpace(b, start+1)
+	for more := i == len(b) || b[i] != ']'; more; {
+		next := j.scan(b, i, j.json.top)
+		switch v := &j.values[j.json.top.slot]; {
+		case next == cutShort || next == len(b):
+			return fatal(deadletter.MalformedJSON, "The array is cut short")
+		case next == broken || b[next] != ',' && b[next] != ']':
+			if j.json.root == nil {
+				j.cutDamagedArray(b, i)
+			}
+			return unclear(nil, deadletter.MalformedJSON, "The array is not valid JSON")
+		case v.form != object:
+			return fatal(deadletter.JSONShape, "The array holds %s where the job expects an object", j.quote(v))
 		}
-		more := skipSpace(b, int(m.value.at)+len(m.value.text)) < start+len(v.text)-1
-		if r := j.addRows(m.value, more); r.Fate == Fatal {
+		if i, more = next, b[next] == ','; more {
+			i = skipSpace(b, next+1)
+		}
+		if r := j.addRows(more); r.Fate == Fatal {
 			return r
 		} else if r.Fate != Read {
 			result = r
 		}
 	}
-	if next < len(b) {
+	if next := skipSpace(b, i+1); next < len(b) {
 		return unclear(b[next:], deadletter.MalformedJSON, "The message goes on after its array")
 	}
 	return result
 }
 
-// cutDamagedArray takes the objects of an array whose brackets match, as far as commas part them.
+// cutDamagedArray takes the objects from b[i] on, as far as their braces match and commas part them.
 func (j *Judge) cutDamagedArray(b []byte, i int) {
-	for b[i] == '[' || b[i] == ',' {
-		if i = skipSpace(b, i+1); b[i] != '{' {
-			return
-		}
+	for i < len(b) && b[i] == '{' {
 		end := skipBalanced(b, i)
-		j.spans = append(j.spans, span{start: i, end: end})
-		if i = skipSpace(b, end); b[i] == '[' {
+		if end < 0 {
 			return
 		}
+		j.spans = append(j.spans, span{start: i, end: end})
+		if i = skipSpace(b, end); i == len(b) || b[i] != ',' {
+			return
+		}
+		i = skipSpace(b, i+1)
 	}
 }
 
 func spanOf(v value) span { return span{start: int(v.at), end: int(v.at) + len(v.text)} }
 
-// addRows adds the rows of one valid object at the top of a message. more says whether others follow.
-func (j *Judge) addRows(v value, more bool) Result {
+// addRows adds the rows of the object at the top of a message that was scanned last. more says whether others follow.
+func (j *Judge) addRows(more bool) Result {
 	r := &j.json
-	if r.debezium {
-		return j.addChange(v)
+	if r.bare != nil {
+		return j.addChange()
 	}
-	for _, s := range r.root {
-		if v = follow(v, s); v.form == missing || v.form == null {
-			return fatal(deadletter.JSONShape, "The message has nothing at json_root %s", r.rootPath)
-		}
-	}
+	v := j.values[cmp.Or(r.root, r.top).slot]
 	expand := r.strip && r.root != nil
 	switch {
+	case v.form == unknown:
+		return unclear(nil, deadletter.JSONShape, "A key on the way to json_root is repeated or escaped")
+	case v.form == missing || v.form == null:
+		return fatal(deadletter.JSONShape, "The message has nothing at json_root %s", r.rootPath)
 	case expand && v.form != array:
 		return fatal(deadletter.JSONShape, "The value at json_root %s is not an array, but the job sets strip_outer_array", r.rootPath)
 	case !expand && v.form != object:
@@ -297,44 +325,27 @@ func (j *Judge) addRows(v value, more bool) Result {
 	return Result{}
 }
 
-// follow takes one step into a valid value. The result's position is counted from the same place as v's.
-func follow(v value, s step) value {
-	if v.form != object && s.index < 0 || v.form != array && s.index >= 0 {
-		return value{}
-	}
-	index := 0
-	for m := range members(v.text) {
-		if index == s.index || s.index < 0 && (s.key == anyMember || s.key == string(m.key)) {
-			m.value.at += v.at
-			return m.value
-		}
-		index++
-	}
-	return value{}
-}
-
 // addChange adds the row of a Debezium event: the state before a delete, and otherwise the state after.
-func (j *Judge) addChange(event value) Result {
-	switch payload := follow(event, step{"payload", -1}); payload.form {
+func (j *Judge) addChange() Result {
+	c := j.json.wrapped
+	switch j.values[c.event.slot].form {
 	case missing:
+		c = j.json.bare
 	case null:
 		return Result{} // a tombstone
-	case object:
-		event = payload
+	case object, unknown:
 	default:
 		return fatal(deadletter.JSONShape, "The payload of the Debezium event is not an object")
 	}
-	op := follow(event, step{"op", -1})
-	if op.form != str && op.form != missing {
-		return fatal(deadletter.JSONShape, "The op of the Debezium event is not a string")
-	}
-	key, deletes := "after", string(op.text) == "d"
+	op, key, state := j.values[c.op.slot], "after", j.values[c.after.slot]
+	deletes := string(op.text) == "d"
 	if deletes {
-		key = "before"
+		key, state = "before", j.values[c.before.slot]
 	}
-	state := follow(event, step{key, -1})
-	known := len(op.text) == 1 && bytes.ContainsAny(op.text, "crud")
+	known := op.form == str && len(op.text) == 1 && bytes.ContainsAny(op.text, "crud")
 	switch {
+	case op.form != str && op.form != missing && op.form != unknown:
+		return fatal(deadletter.JSONShape, "The op of the Debezium event is not a string")
 	case known && state.form == missing:
 		return fatal(deadletter.JSONShape, "The Debezium event lacks %q", key)
 	case !known || state.form != object:

@@ -38,6 +38,7 @@ type Judge struct {
 	checked              []*field // those that can get a row rejected
 	target, source       layout
 
+	row  *node // for JSON and Avro
 	csv  csvReader
 	json jsonReader
 	avro avroReader

@@ -14,8 +14,9 @@ const anyMember = "*"
 
 // node is a place in a row that a field needs, or that leads to one. The readers put its value into its slot.
 type node struct {
-	slot  int
-	index int // in its parent if that is an array, else -1
+	slot   int
+	index  int  // in its parent if that is an array, else -1
+	byPath bool // its members are found by a path, not by the names of fields
 
 	members  map[string]*node
 	first    *node // for anyMember
@@ -47,33 +48,36 @@ func (n *node) element(index int) *node {
 	return nil
 }
 
+// newNode returns a node with a slot of its own.
+func (j *Judge) newNode() *node {
+	j.values = append(j.values, value{})
+	return &node{slot: len(j.values) - 1, index: -1, byPath: true}
+}
+
 // child returns the node that a step leads to, and makes it if need be.
 func (j *Judge) child(n *node, s step) *node {
-	fresh := &node{slot: len(j.values), index: s.index}
-	switch {
-	case s.index >= 0:
-		if e := n.element(s.index); e != nil {
-			return e
+	if s.index >= 0 {
+		if n.element(s.index) == nil {
+			e := j.newNode()
+			e.index, n.elements = s.index, append(n.elements, e)
 		}
-		n.elements = append(n.elements, fresh)
-	case n.members[s.key] != nil:
-		return n.members[s.key]
-	case n.members == nil:
-		n.members = map[string]*node{s.key: fresh}
-	default:
-		n.members[s.key] = fresh
+		return n.element(s.index)
 	}
-	if s.key == anyMember && j.json.byPath {
-		n.first = fresh
+	if n.members == nil {
+		n.members = map[string]*node{}
 	}
-	j.values = append(j.values, value{})
-	return fresh
+	if n.members[s.key] == nil {
+		n.members[s.key] = j.newNode()
+	}
+	if s.key == anyMember && n.byPath {
+		n.first = n.members[s.key]
+	}
+	return n.members[s.key]
 }
 
 // The first slots of Judge.values in a job of JSON or Avro.
 const (
-	rowSlot     = iota // the whole row
-	missingSlot        // never filled
+	missingSlot = iota // never filled
 	spareSlot          // for a value that valueOf makes up
 	fixedSlots
 )
@@ -86,16 +90,17 @@ func (j *Judge) bindPaths(jsonpaths string) error {
 			return fmt.Errorf("the job's jsonpaths is not a list of strings: %w", err)
 		}
 	}
-	j.json.row, j.json.byPath = &node{slot: rowSlot, index: -1}, len(paths) > 0
 	j.values = make([]value, fixedSlots)
+	j.row = j.newNode()
+	j.row.byPath = len(paths) > 0
 	for i := range j.fields {
 		f := &j.fields[i]
 		switch {
-		case f.role == unused, j.json.byPath && i >= len(paths):
+		case f.role == unused, j.row.byPath && i >= len(paths):
 			f.slot = missingSlot
 			continue
-		case !j.json.byPath:
-			f.slot = j.child(j.json.row, step{f.name, -1}).slot
+		case !j.row.byPath:
+			f.slot = j.child(j.row, step{f.name, -1}).slot
 			continue
 		}
 		steps, plain, err := parsePath(paths[i])
@@ -103,10 +108,10 @@ func (j *Judge) bindPaths(jsonpaths string) error {
 			return fmt.Errorf("read the job's jsonpaths: %w", err)
 		}
 		if !plain {
-			f.slot, f.path = missingSlot, []*node{}
+			f.slot, f.path = missingSlot, []*node{} // which pathEnd takes for unknown
 			continue
 		}
-		f.path = []*node{j.json.row}
+		f.path = []*node{j.row}
 		for _, s := range steps {
 			f.path = append(f.path, j.child(f.path[len(f.path)-1], s))
 		}

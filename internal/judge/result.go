@@ -56,8 +56,8 @@ const (
 	// RunsOn is CSV whose last record is unfinished, so that StarRocks joins it to the next message of the task,
 	// from whichever partition. The rows before that record are read; those of the next message are not to be trusted.
 	RunsOn
-	// Unclear is damage of which StarRocks' source does not tell the effect, or on which releases differ. The rows
-	// reported may be more or fewer than StarRocks counted, and the message may be fatal.
+	// Unclear is damage of which StarRocks' source does not tell the effect, or a message whose reading depends on
+	// which came first in its task. The rows reported may be more or fewer than StarRocks counted, and the message may be fatal.
 	Unclear
 )
 

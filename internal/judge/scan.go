@@ -25,7 +25,6 @@ const (
 type scanner struct {
 	b      []byte // valid UTF-8
 	values []value
-	byPath bool
 	form   form  // of the value scanned last
 	traits trait // of what has been scanned since it was last cleared
 }
@@ -224,7 +223,9 @@ func (s *scanner) object(i int, n *node, depth int) int {
 			s.value(i, n.first, depth)
 		}
 		if child != nil && s.values[child.slot].form != missing {
-			s.repeated(child)
+			if n.byPath { // where which one counts depends on the path before; by name the first does
+				s.doubt(child)
+			}
 			child = nil
 		}
 		switch i = s.value(i, child, depth); {
@@ -243,17 +244,14 @@ func (s *scanner) object(i int, n *node, depth int) int {
 
 func hasKey(b, key []byte) bool { return len(b) >= len(key) && string(b[:len(key)]) == string(key) }
 
-// repeated notes a second value for a key. By name the first wins; under paths that depends on the path before.
-func (s *scanner) repeated(n *node) {
-	if !s.byPath {
-		return
-	}
+// doubt marks a node's value, and all below it, as unknown.
+func (s *scanner) doubt(n *node) {
 	s.values[n.slot].form = unknown
 	for _, child := range n.members {
-		s.repeated(child)
+		s.doubt(child)
 	}
 	for _, child := range n.elements {
-		s.repeated(child)
+		s.doubt(child)
 	}
 }
 
@@ -294,8 +292,8 @@ func (s *scanner) key(start int, n *node, place int) (int, *node) {
 	}
 	child := n.members[string(name)]
 	switch {
-	case hasEscapes && s.byPath && child != nil:
-		s.repeated(child) // a path is compared with the key as it is spelt
+	case hasEscapes && n.byPath && child != nil:
+		s.doubt(child) // a path is compared with the key as it is spelt
 	case place <= len(n.expected) && place < maxExpected && i-start < maxExpected:
 		if place == len(n.expected) {
 			n.expected = append(n.expected, expectedKey{})

@@ -22,7 +22,7 @@ import (
 
 var (
 	seed = flag.Uint64("seed", 1, "seed of the comparison with the simulator")
-	jobs = flag.Int("jobs", 12, "how many random jobs to compare on each release")
+	jobs = flag.Int("jobs", 10, "how many random jobs to compare on each release")
 )
 
 const messagesPerJob = 80
@@ -35,12 +35,12 @@ func TestTheJudgeAgreesWithTheSimulator(t *testing.T) {
 			b := newBench(t, version)
 			for i := range *jobs {
 				r := rand.New(rand.NewPCG(*seed, uint64(version)<<32|uint64(i)))
-				s := newScenario(r, fmt.Sprint("j", i), []string{"csv", "json"}[i%2], version >= schema.V42)
+				s := newScenario(r, fmt.Sprint("j", i), []string{"csv", "json", "avro", "csv", "json"}[i%5], version)
 				t.Run(s.name, func(t *testing.T) { b.start(t, s).compare() })
 			}
 			t.Log(b.seen)
 			// The properties would hold for a judge that is always unsure, and for keys that say nothing.
-			for _, what := range []string{"loads", "rejected", "fatal", "truncated", "runs on", "key by text", "key by values"} {
+			for _, what := range []string{"loads", "rejected", "fatal", "truncated", "runs on", "transcoded", "key by text", "key by values"} {
 				if b.seen[what] == 0 {
 					t.Errorf("no case of %s", what)
 				}
@@ -96,8 +96,16 @@ type batch struct {
 
 func (b *bench) start(t *testing.T, s *scenario) *run {
 	name := s.name + "." + s.name
+	var registry string
+	if s.format == "avro" {
+		registry = fmt.Sprintf(`, "confluent.schema.registry.url" = %q`, b.RegistryURL())
+		var err error
+		s.schemaID, err = b.RegisterSchema(s.name, s.avroSchema())
+		must(t, err)
+	}
 	create := fmt.Sprintf(`CREATE ROUTINE LOAD %s ON %s %s PROPERTIES (%s) FROM KAFKA ("kafka_broker_list" = %q, "kafka_topic" = %[2]q,
-		"property.kafka_default_offsets" = "OFFSET_BEGINNING")`, name, s.name, strings.Join(s.clauses, ", "), strings.Join(s.properties, ", "), b.KafkaAddr())
+		"property.kafka_default_offsets" = "OFFSET_BEGINNING"%[6]s)`,
+		name, s.name, strings.Join(s.clauses, ", "), strings.Join(s.properties, ", "), b.KafkaAddr(), registry)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(s.table, "\n", create)
@@ -112,7 +120,7 @@ func (b *bench) start(t *testing.T, s *scenario) *run {
 	must(t, err)
 	table, err := b.client.DescribeTable(t.Context(), s.name, s.name)
 	must(t, err)
-	j, err := judge.New(judge.Options{Settings: job.Settings, Table: table})
+	j, err := judge.New(judge.Options{Settings: job.Settings, Table: table, Schemas: registryAt(t, b.RegistryURL())})
 	must(t, err)
 	return &run{bench: b, t: t, s: s, judge: j, settings: job.Settings}
 }
@@ -127,7 +135,8 @@ func (r *run) compare() {
 		switch result.Fate {
 		case judge.Read, judge.Empty, judge.Truncated:
 			pending.add(r.offset, message, rows, result)
-			if len(pending.messages) == 20 {
+			// In strict mode a doubtful Avro value may abort the task.
+			if len(pending.messages) == 20 || r.s.format == "avro" && r.settings.Strict && len(rows) > 0 && rows[0].Verdict != judge.Loads {
 				r.check(&pending)
 			}
 		default:
@@ -179,6 +188,7 @@ func (r *run) checkAlone(message string, rows []judge.Row, result judge.Result) 
 		if task := r.load(message); task.Fatal == nil {
 			r.t.Errorf("%q is not fatal, though the judge says %s", message, result.Message)
 		}
+	case judge.Unclear: // about which the judge promises nothing
 	case judge.RunsOn:
 		// Were the last record closed, the next message would be a row of its own.
 		task := r.load(message, "next")
@@ -195,6 +205,10 @@ func (r *run) check(b *batch) {
 	}
 	defer func() { *b = batch{} }()
 	task := r.load(b.messages...)
+	if !task.Counted() && task.Fatal != nil && r.s.format == "avro" && b.rows[place{task.Fatal.Offset, 0}].Verdict != judge.Loads {
+		r.seen["doubt was fatal"]++
+		return
+	}
 	if !task.Counted() {
 		r.t.Errorf("the task was rolled back (%s) by %+v", task.Reason, task.Fatal)
 		return
@@ -322,6 +336,14 @@ func (r *run) checkReload(b *batch, rejected map[place]ingest.Rejection) {
 	for at, row := range b.rows {
 		if row.Malformed || r.s.debezium && strings.Contains(string(row.Text), "__op") {
 			continue
+		}
+		if r.s.format == "avro" {
+			var faithful bool
+			if row.Text, faithful, err = r.judge.Transcode(r.t.Context(), row.Text); !faithful {
+				must(r.t, err)
+				continue
+			}
+			r.seen["transcoded"]++
 		}
 		body, sent = append(append(body, row.Text...), delimiter...), sent+1
 		if _, ok := rejected[at]; ok {

@@ -93,7 +93,7 @@ func (j *Judge) refuses(f *field) bool {
 
 // scanOrder ranks fields as the scanner meets them: by name it follows the row, and otherwise COLUMNS.
 func (j *Judge) scanOrder(f *field, v *value) int {
-	if j.format != csvFormat && !j.json.byPath {
+	if j.format != csvFormat && !j.row.byPath {
 		return int(v.at)
 	}
 	for i := range j.fields {
