@@ -73,7 +73,7 @@ func (r *recoverer) patience(report collector.Report) time.Duration {
 
 func (r *recoverer) work(ctx context.Context, report collector.Report, patience time.Duration) error {
 	if report.StoreErr != nil || errors.Is(report.PollErr, starrocks.ErrUnreachable) || errors.Is(report.PollErr, starrocks.ErrLogin) {
-		return nil // the collector has said so
+		return nil //nolint:nilerr // the collector has said so
 	}
 	scope := recovery.Scope{Jobs: report.Held, Patience: patience}
 	for _, j := range report.Jobs {

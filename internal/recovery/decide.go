@@ -28,9 +28,9 @@ type decision struct {
 
 // tally is what one pass over a window counted.
 type tally struct {
-	rows, truncated, runOn, unclear int64
-	kinds                           map[kind]int64 // of the accused rows
-	seen                            map[int]bool   // the sample's letters that look like some row
+	rowCount, truncated, runOn, unclear int64
+	kinds                               map[kind]int64 // of the accused rows
+	seen                                map[int]bool   // the sample's letters that look like some row
 }
 
 type kind struct {
@@ -151,8 +151,8 @@ func (d *decision) scan(ctx context.Context) error {
 	}
 	return d.read(ctx, func(message *kafka.Record) error {
 		m = message
-		result, err := d.verdicts.rows(ctx, m, note)
-		d.tally.rows += int64(result.Rows)
+		result, err := d.rows(ctx, m, note)
+		d.rowCount += int64(result.Rows)
 		switch result.Fate {
 		case judge.Truncated:
 			d.truncated++
@@ -225,7 +225,7 @@ func (d *decision) compareWithLog(f *finding, row judge.Row) {
 
 // squareRows compares the rows found with StarRocks' count, which tells what it did with unfinished messages.
 func (d *decision) squareRows() error {
-	switch counted := d.TotalRows - d.tally.rows - d.runOn; {
+	switch counted := d.TotalRows - d.rowCount - d.runOn; {
 	case counted == 0:
 	case d.truncated > 0 && counted == d.truncated: // newer releases reject what older ones drop
 		for i, f := range d.findings {
@@ -240,7 +240,7 @@ func (d *decision) squareRows() error {
 		if d.RejectedRows == 0 {
 			d.noteProbe(0)
 		}
-		return obstaclef(deadletter.RecoveryRowsMerged, "StarRocks counted %d rows in messages that hold %d", d.TotalRows, d.tally.rows+d.runOn)
+		return obstaclef(deadletter.RecoveryRowsMerged, "StarRocks counted %d rows in messages that hold %d", d.TotalRows, d.rowCount+d.runOn)
 	}
 	return nil
 }

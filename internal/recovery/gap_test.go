@@ -3,6 +3,7 @@ package recovery_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -192,7 +193,7 @@ func TestStopAtAnyRequestLosesAndDoublesNothing(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		var writes atomic.Int64
 		f.SetHook(func(e simcluster.Event) {
-			if e.Request != nil && e.Request.Method == "PUT" && strings.HasPrefix(e.Node, "be") && writes.Add(1) == step {
+			if e.Request != nil && e.Request.Method == http.MethodPut && strings.HasPrefix(e.Node, "be") && writes.Add(1) == step {
 				stop()
 			}
 		})

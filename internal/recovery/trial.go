@@ -122,7 +122,7 @@ func (t *hearing) tryAll(ctx context.Context) error {
 	t.rescanned, t.tooMany = true, true
 	var unselected int64
 	err := t.read(ctx, func(m *kafka.Record) (failed error) {
-		_, err := t.verdicts.rows(ctx, m, func(row judge.Row, fate judge.Fate) {
+		_, err := t.rows(ctx, m, func(row judge.Row, fate judge.Fate) {
 			f := finding{place: place{m.Offset, m.Partition, int32(row.Index)}}
 			if row.Verdict == judge.Rejected {
 				f.marks = accused
