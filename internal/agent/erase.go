@@ -18,7 +18,7 @@ import (
 func newEraser(p Parts) (Worker, error) {
 	return AfterEachCycle(p.Log, "erase", func(ctx context.Context, report collector.Report) error {
 		if report.StoreErr != nil || len(report.Held) == 0 && report.PollErr != nil {
-			return nil // the store is out of reach, which is already reported
+			return nil //nolint:nilerr // the store is out of reach, which is already reported
 		}
 		letters, err := erase.Reapply(ctx, p.Store, p.Config)
 		if letters > 0 && err == nil {

@@ -139,7 +139,7 @@ var escape = regexp.MustCompile(`(?s)(?:\\u[0-9a-fA-F]{4})+|\\.`)
 
 func unescape(escaped string) string {
 	if len(escaped) < len(`\u0000`) {
-		if strings.Contains("bfnrt", escaped[1:]) {
+		if strings.ContainsAny(escaped[1:], "bfnrt") {
 			return " "
 		}
 		return escaped[1:]

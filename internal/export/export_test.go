@@ -70,7 +70,7 @@ func TestAnyPayloadComesBackExactlyAndNoCellIsAFormula(t *testing.T) {
 func TestOnlyWhatASpreadsheetWouldChangeIsGuarded(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]bool{
-		"=A1": true, " -1": true, "''=A1": true, "007": true, "1,234": true, "12e5": true, "2026-01-31": true, "TRUE": true,
+		"=A1": true, "-1": true, "''=A1": true, "007": true, "1,234": true, "12e5": true, "2026-01-31": true, "TRUE": true,
 		"1,2,3": false, "'a',b": false, `{"a":1}`: false, "1,abc": false, "": false,
 	} {
 		if got := guard(text) != text; got != want {
@@ -87,6 +87,7 @@ func TestAFileAsPeopleSaveItReadsTheSame(t *testing.T) {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(fill.Replace(strings.ReplaceAll(clean, ",", "\t")))
 	for name, file := range map[string]string{
 		"BOM, CRLF":      "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR alone":       strings.ReplaceAll(clean, "\n", "\r"),
 		"semicolons":     "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
 		"UTF-16, tabs":   wide,
 		"title, blanks":  "Bob's \"fixes, v2,,\n\n,,\nid,payload,payload_encoding,\nID1,P1,utf8,,\n,,\n \nID2,P2,utf8",
@@ -106,25 +107,24 @@ func TestADamagedFileNamesItsLineAndCause(t *testing.T) {
 	t.Parallel()
 	const head, record = "title\nid,payload,payload_encoding,payload_bytes\n", `{"id":"ID","payload":"SECRET","payload_encoding":"utf8"}` + "\n\n"
 	for file, want := range map[string]string{
-		"":                                       "empty",
-		"PK\x03\x04":                             "workbook",
-		"1,SECRET\n":                             "no line of it names the columns",
-		"id,payload\nID,SECRET":                  "line 1: there is no column payload_encoding",
-		"id,payload,payload_encoding,Payload\n":  "same name",
-		"id,payload,payload_encoding\rID,a,utf8": "CR alone",
-		head + "1.23457E+31,SECRET,utf8":         "line 3: the id is a number",
-		head + "1,SECRET,utf8":                   "the id is a number",
-		head + "3f9a1c,SECRET,utf8":              "has 6 characters",
-		head + ",SECRET,utf8":                    "id is empty",
-		head + "ID,a,utf8\nID,b,utf8":            "line 4: letter " + id(0) + " is also on line 3",
-		head + "ID,1,SECRET,utf8":                "separator outside quotes",
-		head + "ID,1,SECRET,utf8,8":              "5 cells",
-		head + "ID,SECRET\n2,utf8":               "line break",
-		head + "ID,{\"SECRET\":1},utf8":          "line 3: bare \"",
-		head + "ID,\"SECRET,utf8\n":              "line 3: extraneous or missing",
-		head + "ID,SECRET!,base64":               "not base64",
-		head + "ID,SECRET\xe9,utf8":              "not UTF-8",
-		head + "ID,#NAME?,utf8,4":                "run it as a formula",
+		"":                                      "empty",
+		"PK\x03\x04":                            "workbook",
+		"1,SECRET\n":                            "no line of it names the columns",
+		"id,payload\nID,SECRET":                 "line 1: there is no column payload_encoding",
+		"id,payload,payload_encoding,Payload\n": "same name",
+		head + "1.23457E+31,SECRET,utf8":        "line 3: the id is a number",
+		head + "1,SECRET,utf8":                  "the id is a number",
+		head + "3f9a1c,SECRET,utf8":             "has 6 characters",
+		head + ",SECRET,utf8":                   "id is empty",
+		head + "ID,a,utf8\nID,b,utf8":           "line 4: letter " + id(0) + " is also on line 3",
+		head + "ID,1,SECRET,utf8":               "separator outside quotes",
+		head + "ID,1,SECRET,utf8,8":             "5 cells",
+		head + "ID,SECRET\n2,utf8":              "line break",
+		head + "ID,{\"SECRET\":1},utf8":         "line 3: bare \"",
+		head + "ID,\"SECRET,utf8\n":             "line 3: extraneous or missing",
+		head + "ID,SECRET!,base64":              "not base64",
+		head + "ID,SECRET\xe9,utf8":             "not UTF-8",
+		head + "ID,#NAME?,utf8,4":               "run it as a formula",
 		head + "ID," + strings.Repeat("张", excelCell) + ",utf8,99999": "cut at 32767",
 
 		record + `{"id":"ID","payload":{"SECRET":1}}`:                 "line 3: the payload must be a string",

@@ -2,6 +2,7 @@ package export
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -33,16 +34,20 @@ func findHeader(head string) (header, error) {
 		}
 		h.offset, h.above = h.offset+len(line), h.above+1
 	}
-	switch {
-	case strings.Contains(head, "\x00"):
+	if strings.Contains(head, "\x00") {
 		return header{}, errNotUTF8
-	case strings.Contains(head, "\r") && !strings.Contains(head, "\r\n"):
-		return header{}, errOldLineEnds
 	}
 	return header{}, errors.New("the file is not JSON Lines, and no line of it names the columns id, payload and payload_encoding: start from `srdlq export`")
 }
 
-var errOldLineEnds = errors.New("the lines end in CR alone, as in Excel's Macintosh CSV: save the file as CSV UTF-8")
+// oldLineEnds reads a file whose lines end in CR alone, as in Excel's Macintosh CSV. No exported cell holds a CR.
+type oldLineEnds struct{ io.Reader }
+
+func (o oldLineEnds) Read(p []byte) (int, error) {
+	n, err := o.Reader.Read(p)
+	copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+	return n, err
+}
 
 func columnKeys(names []string) []string {
 	keys := make([]string, len(names))
@@ -53,9 +58,6 @@ func columnKeys(names []string) []string {
 }
 
 func (h header) check() error {
-	if slices.ContainsFunc(h.keys, func(key string) bool { return strings.Contains(key, "\r") }) {
-		return errOldLineEnds
-	}
 	if !slices.Contains(h.keys, keyEncoding) {
 		return fmt.Errorf("line %d: there is no column payload_encoding, without which base64 cannot be told from text", h.above+1)
 	}
@@ -79,12 +81,16 @@ func blank(cells []string) bool {
 }
 
 func readCSV(in *bufio.Reader, head string, c *checker) error {
+	var lines io.Reader = in
+	if strings.Contains(strings.TrimSuffix(head, "\r"), "\r") && !strings.Contains(head, "\r\n") {
+		lines, head = oldLineEnds{in}, strings.ReplaceAll(head, "\r", "\n")
+	}
 	h, err := findHeader(head)
 	if err != nil {
 		return err
 	}
 	_, _ = in.Discard(h.offset) // it has been peeked at
-	r := csv.NewReader(in)
+	r := csv.NewReader(lines)
 	r.Comma, r.FieldsPerRecord, r.ReuseRecord = h.separator, -1, true
 	for {
 		row, err := r.Read()

@@ -90,12 +90,22 @@ func (p *plan) add(l layout) {
 		return
 	}
 	fields := c.Fields()
-	if len(fields) == 0 {
-		for _, column := range l.table.Columns {
+	implied := len(fields) == 0
+	for _, column := range l.table.Columns {
+		switch {
+		case column.Generated != "":
+			item, _, err := clauses.Generated(l.table, column)
+			if err != nil && p.hides(column.Name) {
+				return
+			}
+			c.Columns = append(c.Columns, item)
+		case implied && !column.AutoIncrement:
 			fields = append(fields, column.Name)
 		}
 	}
-	if len(fields) == 0 {
+	// A staging table's columns are not the target's, and its letters need not look like its messages.
+	staging := func(name string) bool { return strings.HasPrefix(name, "srdlq_") }
+	if len(fields) == 0 || slices.ContainsFunc(fields, staging) || slices.ContainsFunc(l.table.Columns, func(c starrocks.Column) bool { return staging(c.Name) }) {
 		return
 	}
 	p.addSources(c.Columns)

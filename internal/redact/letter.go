@@ -26,7 +26,7 @@ func (w *pass) hide(value string) {
 func (p *plan) apply(l *deadletter.Letter) {
 	w := &pass{plan: p}
 	before := string(l.Payload)
-	after := w.payload(before, l.PayloadKind)
+	after := w.payload(before, l)
 	if after != before {
 		l.Payload, l.PayloadKind = []byte(after), deadletter.PayloadRedacted
 	}
@@ -52,12 +52,12 @@ func (p *plan) apply(l *deadletter.Letter) {
 	}
 }
 
-func (w *pass) payload(text string, kind deadletter.PayloadKind) string {
+func (w *pass) payload(text string, l *deadletter.Letter) string {
 	if w.All || text == "" {
 		w.whole = true
 		return ""
 	}
-	if after, ok := w.parts(text, kind); ok {
+	if after, ok := w.parts(text, l); ok {
 		return mask(after, w.Patterns) // for a pattern that spans a name and its value
 	}
 	w.whole = true
@@ -65,12 +65,14 @@ func (w *pass) payload(text string, kind deadletter.PayloadKind) string {
 }
 
 // parts hides the parts of a payload, and reports whether it could tell them.
-func (w *pass) parts(text string, kind deadletter.PayloadKind) (string, bool) {
-	switch {
+func (w *pass) parts(text string, l *deadletter.Letter) (string, bool) {
+	switch kind := l.PayloadKind; {
 	case text == Mask || !isText(text) || kind == deadletter.PayloadFragment: // a fragment may cut a value short of its pattern
 		return "", false
 	case kind == deadletter.PayloadRendered: // StarRocks does not escape the strings of a tuple
 		return text, !w.namesFields()
+	case w.namesFields() && l.Code == deadletter.ColumnCount:
+		return "", false
 	case w.namesFields() && len(w.csv) > 0:
 		return w.csvRow(text)
 	case w.namesFields() && (!w.json || !looksLikeJSON(text)):

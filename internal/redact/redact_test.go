@@ -52,6 +52,7 @@ var (
 func TestPayloads(t *testing.T) {
 	t.Parallel()
 	rooted := layouts(settings{Format: "json", JSONRoot: "$.data"})
+	computed := starrocks.Table{Columns: []starrocks.Column{{Name: "n", AutoIncrement: true}, {Name: "raw"}, {Name: "city"}, {Name: "email", Generated: "lower(raw)"}}}
 	for _, c := range []struct {
 		rule     string
 		layouts  []layout
@@ -87,6 +88,8 @@ func TestPayloads(t *testing.T) {
 		{"$.email", plainCSV, "", `1,a,b`, `1,#,b`},
 		{"email", plainCSV, "", `1,x,a,b`, "#"},
 		{"email", quotedCSV, "", `"1,""2","a\",b",c\,d`, `"1,""2",#,c\,d`},
+		{"email", []layout{{settings{Format: "csv", ColumnSeparator: ","}, computed}}, "", `a,b`, `#,b`},
+		{"email", layouts(settings{Format: "csv", ColumnSeparator: `\x01`, Columns: "srdlq_line"}), "", `1,a,b`, "#"},
 		{"email", quotedCSV, "", `1,"a,b`, "#"},
 		{"email", quotedCSV, "", `1,a,"{""email"":""b""}"`, `1,#,#`},
 		{"email", layouts(settings{Format: "csv", ColumnSeparator: `\x01`}), "", "1\x01a,b\x01c", "1\x01#\x01c"},

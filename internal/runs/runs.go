@@ -210,7 +210,7 @@ func List(ctx context.Context, s *store.Store, q Query) ([]Run, error) {
 	add(len(q.Kinds) > 0, "`kind` IN (?)", q.Kinds)
 	add(len(q.Outcomes) > 0, "`outcome` IN (?)", q.Outcomes)
 	add(len(q.JobIDs) > 0, "job_id IN (?)", q.JobIDs)
-	add(len(q.Jobs) > 0, "run_id IN (SELECT run_id FROM ? WHERE ? UNION SELECT run_id FROM ? JOIN ? ON `id` = letter_id WHERE ?)",
+	add(len(q.Jobs) > 0, "run_id IN (SELECT run_id FROM (SELECT run_id FROM ? WHERE ? UNION SELECT run_id FROM ? JOIN ? ON `id` = letter_id WHERE ?) u)",
 		s.Table("runs"), jobs, selection, s.Table("dead_letters"), jobs)
 	add(q.Letter != "", "run_id IN (SELECT run_id FROM ? WHERE letter_id = ?)", selection, q.Letter)
 	add(!q.Since.IsZero(), "started_at >= ?", q.Since)
