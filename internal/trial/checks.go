@@ -30,7 +30,7 @@ func (l *layout) checks(wide bool) (checks []check) {
 				kind = "auto increment"
 			}
 			message := fmt.Sprintf("NULL value in %s column '%s'", kind, c.Name)
-			checks = append(checks, check{fails: l.name(c) + " IS NULL", result: always(rejected(deadletter.NullViolation, c.Name, message))})
+			checks = append(checks, check{fails: l.isNull(c), result: always(rejected(deadletter.NullViolation, c.Name, message))})
 		}
 		if wide && c.wide != "" && !c.lossy {
 			checks = append(checks, c.sizeCheck(l.name(c)))
@@ -41,6 +41,19 @@ func (l *layout) checks(wide bool) (checks []check) {
 		checks = append(checks, check{fails: "NOT " + l.partition, result: always(rejected(deadletter.NoPartition, "", message))})
 	}
 	return checks
+}
+
+// isNull asks a function about the types that StarRocks allows in no predicate, not even IS NULL.
+func (l *layout) isNull(c column) starrocks.Raw {
+	switch c.Type {
+	case "bitmap":
+		return "bitmap_contains(" + l.name(c) + ", 0) IS NULL"
+	case "hll":
+		return "hll_cardinality(" + l.name(c) + ") IS NULL"
+	case "percentile":
+		return "percentile_approx_raw(" + l.name(c) + ", 0.5) IS NULL"
+	}
+	return l.name(c) + " IS NULL"
 }
 
 func rejected(code deadletter.Code, column, message string) Result {
@@ -84,7 +97,7 @@ func (c *column) sizeCheck(name starrocks.Raw) check {
 // selectList returns SQL for the number of the first check that a row fails, from 1, and for that check's detail.
 func selectList(checks []check) starrocks.Raw {
 	if len(checks) == 0 {
-		return "0 AS failed"
+		return "0 AS `failed`"
 	}
 	var numbers, details strings.Builder
 	for i, c := range checks {
@@ -93,9 +106,9 @@ func selectList(checks []check) starrocks.Raw {
 			fmt.Fprintf(&details, "WHEN %s THEN %s ", c.fails, c.detail)
 		}
 	}
-	list := "CASE " + numbers.String() + "ELSE 0 END AS failed"
+	list := "CASE " + numbers.String() + "ELSE 0 END AS `failed`"
 	if details.Len() > 0 {
-		list += ", CASE " + details.String() + "END AS detail"
+		list += ", CASE " + details.String() + "END AS `detail`"
 	}
 	return starrocks.Raw(list)
 }

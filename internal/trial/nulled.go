@@ -21,7 +21,7 @@ func (s *Session) watchNulls(l *layout) error {
 		if c.item.Expr == "" && c.item.Name != "" && !c.direct {
 			fields = []string{c.item.Name}
 		}
-		if !c.Nullable || c.Generated != "" || len(fields) == 0 || c.item.WritesNull() || untestable(c.Type) {
+		if !c.Nullable || c.Generated != "" || len(fields) == 0 || c.item.WritesNull() {
 			continue
 		}
 		given := make([]starrocks.Raw, len(fields))
@@ -29,25 +29,22 @@ func (s *Session) watchNulls(l *layout) error {
 			given[i] = starrocks.Name(field) + " IS NOT NULL"
 		}
 		s.suspects = append(s.suspects, c)
-		isNull = append(isNull, "if("+l.name(c)+" IS NULL, '1', '0')")
+		isNull = append(isNull, "if("+l.isNull(c)+", '1', '0')")
 		wasGiven = append(wasGiven, "if("+starrocks.Join(given, " AND ")+", '1', '0')")
 	}
 	if len(s.suspects) == 0 {
 		return nil
 	}
-	s.exact.list += starrocks.SQL(", concat(?) AS flags", isNull)
+	s.exact.list += starrocks.SQL(", concat(?) AS `flags`", isNull)
 
 	flags := l.prefix + "given"
 	items := slices.DeleteFunc(slices.Clone(l.items), func(it clauses.Item) bool { return it.Expr != "" })
 	headers, err := s.framing.headers(append(items, clauses.Item{Name: flags, Expr: string(starrocks.SQL("concat(?)", wasGiven))}), "")
 	s.sources = &scratch{
-		columns: []starrocks.Raw{starrocks.Name(flags) + " STRING NULL"}, headers: headers, list: starrocks.Name(flags) + " AS flags",
+		columns: []starrocks.Raw{starrocks.Name(flags) + " STRING NULL"}, headers: headers, list: starrocks.Name(flags) + " AS `flags`",
 	}
 	return err
 }
-
-// untestable types stand for "no value" with an empty set, and a query may not compare them.
-func untestable(typ string) bool { return typ == "hll" || typ == "percentile" }
 
 // findNulled rejects those of the loaded rows in which a suspect is NULL although its fields are not.
 func (s *Session) findNulled(ctx context.Context, rows []*attempt) error {

@@ -28,7 +28,7 @@ type Row struct {
 	// Text is a CSV record without its row delimiter, or a JSON object. Avro must have been turned into JSON.
 	Text []byte
 	// Explained means that the caller has a reason for the row, should it be rejected, so its [Result] may lack one.
-	// A batch of such rows takes at most three loads; any other that StarRocks' reader rejects, a fiftieth of a load more.
+	// A batch of such rows takes at most three loads. Of the others that StarRocks' reader rejects, every 50 take one more.
 	Explained bool
 }
 
