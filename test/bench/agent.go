@@ -23,6 +23,7 @@ const interval = 10 * time.Second
 const agentConfig = `starrocks: {addresses: [%q], http_addresses: [%q], user: root, timeout: 10m}
 schedule: "@every 10ms"
 state_dir: %q
+metrics: {listen: "off"}
 log: {level: warn}
 `
 
@@ -43,10 +44,14 @@ type agent struct {
 	exitErr  error
 }
 
-// startAgent returns an agent that is held before its first cycle. It takes the cluster's hook until it is stopped.
-func (b *bench) startAgent(ctx context.Context, cluster *simcluster.Cluster, dir string) (*agent, error) {
+// logsOnly is the setting that keeps an agent to what StarRocks logs.
+const logsOnly = "kafka: {recover: false}\n"
+
+// startAgent returns an agent that is held before its first cycle, with more YAML in its config. It takes the cluster's
+// hook until it is stopped.
+func (b *bench) startAgent(ctx context.Context, cluster *simcluster.Cluster, dir, settings string) (*agent, error) {
 	config := filepath.Join(dir, "srdlq.yaml")
-	if err := os.WriteFile(config, fmt.Appendf(nil, agentConfig, cluster.SQLAddr(), cluster.HTTPAddr(), filepath.Join(dir, "state")), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf([]byte(settings), agentConfig, cluster.SQLAddr(), cluster.HTTPAddr(), filepath.Join(dir, "state")), 0o600); err != nil {
 		return nil, err
 	}
 	a := &agent{

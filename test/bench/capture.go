@@ -115,7 +115,7 @@ func (c *contest) step(ctx context.Context, s scenario, i int) (err error) {
 		err = c.stopAgent()
 		c.cluster.Advance(interval)
 	} else if c.agent == nil {
-		c.agent, err = c.startAgent(ctx, c.cluster, c.dir)
+		c.agent, err = c.startAgent(ctx, c.cluster, c.dir, logsOnly)
 	}
 	if err != nil {
 		return err

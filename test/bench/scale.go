@@ -113,7 +113,7 @@ func (b *bench) costOf(ctx context.Context, s size) (_ cost, err error) {
 		return cost{}, err
 	}
 	cluster.Round()
-	a, err := b.startAgent(ctx, cluster, dir)
+	a, err := b.startAgent(ctx, cluster, dir, "")
 	if err != nil {
 		return cost{}, err
 	}
