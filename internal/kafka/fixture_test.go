@@ -53,8 +53,8 @@ func open(t testing.TB, source starrocks.Source, opts kafka.Options) *kafka.Topi
 func (b broker) topic(name string) *kafka.Topic { return open(b.t, b.source(name), kafka.Options{}) }
 
 // impatient is for tests that wait for the timeout.
-func (b broker) impatient(name string) *kafka.Topic {
-	return open(b.t, b.source(name), kafka.Options{Timeout: 2 * time.Second})
+func (b broker) impatient() *kafka.Topic {
+	return open(b.t, b.source("orders"), kafka.Options{Timeout: 2 * time.Second})
 }
 
 func (b broker) client(opts ...kgo.Opt) *kgo.Client {

@@ -68,7 +68,7 @@ func TestOnlyTheBrokerLimitsARecord(t *testing.T) {
 func TestProducingGivesUpAndThenWorksAgain(t *testing.T) {
 	t.Parallel()
 	b := start(t)
-	topic := b.impatient("orders")
+	topic := b.impatient()
 	fault := b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.NotEnoughReplicas, Count: -1})
 	if err := topic.Produce(t.Context(), one("a"))[0]; !errors.Is(err, kafka.ErrStalled) {
 		t.Errorf("got %v", err)

@@ -125,7 +125,7 @@ func TestAnOpenTransactionEndsTheReadWithItsCause(t *testing.T) {
 	producer := b.client(kgo.TransactionalID("p"))
 	must(t, producer.BeginTransaction())
 	must(t, producer.ProduceSync(t.Context(), kgo.StringRecord("open")).FirstErr())
-	topic := b.impatient("orders")
+	topic := b.impatient()
 	got, _, err := values(t.Context(), topic, span(0, 0, 3))
 	if !errors.Is(err, kafka.ErrStalled) || !strings.Contains(err.Error(), "still open at offset 2") || len(got) != 2 {
 		t.Errorf("got %q, %v", got, err)
@@ -142,7 +142,7 @@ func TestCompactedOffsetsAreHoles(t *testing.T) {
 	producer := b.client()
 	for _, batch := range []string{"abb", "b", "b", "cb", "d"} {
 		var records []*kgo.Record
-		for _, key := range strings.Split(batch, "") {
+		for key := range strings.SplitSeq(batch, "") {
 			records = append(records, &kgo.Record{Topic: "state", Key: []byte(key), Value: []byte(key)})
 		}
 		must(t, producer.ProduceSync(t.Context(), records...).FirstErr())
@@ -177,7 +177,7 @@ func TestAnEmptyTailIsAHoleOnlyInACompactedTopic(t *testing.T) {
 	if _, tally, err := values(t.Context(), b.topic("state"), span(0, 2, 5)); err != nil || tally != (kafka.Tally{Holes: 3}) {
 		t.Errorf("compacted: got %+v, %v", tally, err)
 	}
-	if _, tally, err := values(t.Context(), b.impatient("orders"), span(0, 2, 5)); !errors.Is(err, kafka.ErrStalled) || tally != (kafka.Tally{}) {
+	if _, tally, err := values(t.Context(), b.impatient(), span(0, 2, 5)); !errors.Is(err, kafka.ErrStalled) || tally != (kafka.Tally{}) {
 		t.Errorf("not compacted: got %+v, %v", tally, err)
 	}
 }
@@ -274,7 +274,7 @@ func TestABrokerThatNeverAnswersIsUnreachable(t *testing.T) {
 	t.Parallel()
 	b := start(t)
 	b.ControlKey(kmsg.Fetch.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) { b.KeepControl(); return nil, nil, true })
-	if _, _, err := values(t.Context(), b.impatient("orders"), span(0, 0, 1)); !errors.Is(err, kafka.ErrUnreachable) {
+	if _, _, err := values(t.Context(), b.impatient(), span(0, 0, 1)); !errors.Is(err, kafka.ErrUnreachable) {
 		t.Errorf("got %v", err)
 	}
 }
