@@ -33,6 +33,7 @@ type field struct {
 	order    int    // of the column in the table
 	typ      columnType
 	required bool
+	short    [formCount]int // see [columnType.short]
 
 	slot int     // its place in Judge.values
 	path []*node // under jsonpaths, the steps that lead there
@@ -76,6 +77,9 @@ func (j *Judge) bindFields(s starrocks.Settings, table starrocks.Table, c clause
 			}
 			f.column, f.required = column.Name, !column.Nullable || column.AutoIncrement
 			j.blind = j.blind || column.AutoIncrement
+			if f.role == direct {
+				f.short = f.typ.short()
+			}
 		}
 		j.fields = append(j.fields, f)
 	}

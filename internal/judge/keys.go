@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"bytes"
 	"encoding/binary"
 	"regexp"
 	"slices"
@@ -96,17 +97,17 @@ func (j *Judge) placeKeys(keys []Key, text []byte, partition int32, offset int64
 }
 
 func (j *Judge) textKeys(keys []Key, text []byte) []Key {
-	// As JSON, StarRocks' own table cannot hold invalid UTF-8, and a log may gain or lose white space at a row's end.
-	similar := j.hashed[:0]
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
+	// As JSON, StarRocks' own table cannot hold invalid UTF-8, and a row may gain or lose white space or a delimiter.
+	similar, trimmed := j.hashed[:0], bytes.TrimRight(text, string(j.csv.delimiter))
+	for i := 0; i < len(trimmed); i++ {
+		switch c := trimmed[i]; {
 		case c <= ' ':
 		case c < utf8.RuneSelf:
 			similar = append(similar, c)
 		default:
-			r, size := utf8.DecodeRune(text[i:])
+			r, size := utf8.DecodeRune(trimmed[i:])
 			if r != utf8.RuneError {
-				similar = append(similar, text[i:i+size]...)
+				similar = append(similar, trimmed[i:i+size]...)
 			}
 			i += size - 1
 		}

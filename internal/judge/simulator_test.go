@@ -1,7 +1,6 @@
 package judge_test
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -288,9 +287,6 @@ func (r *run) checkKeys(b *batch, task simcluster.Task) {
 	if r.settings.LogRejectedRecords != 0 {
 		r.FlushRejectedRecords()
 		must(r.t, r.client.RejectedRecords(r.t.Context(), task.Label, time.Time{}, 1000, func(record starrocks.RejectedRecord) error {
-			if r.s.enclose || r.s.escape {
-				record.Raw = bytes.TrimSuffix(record.Raw, []byte(delimiter))
-			}
 			r.checkLetter(errorlog.Record(record.Message, record.Raw), judge.Row{}, keys)
 			return nil
 		}))

@@ -93,6 +93,26 @@ func (t *columnType) readAsText() bool {
 	return t.bits == 128
 }
 
+// short returns, for each form, a length below which every value without traits converts. That settles most values
+// without a look at their bytes.
+func (t *columnType) short() (below [formCount]int) {
+	switch t.kind {
+	case stringKind:
+		below[csvText], below[str] = t.length+1, t.length+1
+	case intKind:
+		below[integer] = len(t.largest)
+	case floatKind:
+		if below[integer] = 18; t.bits == 64 {
+			below[fraction] = 100 // an exponent of three digits is a trait
+		}
+	case decimalKind:
+		below[integer] = t.precision - t.scale
+	case boolKind:
+		below[boolean] = len("false") + 1
+	}
+	return below
+}
+
 // form is the shape in which a value lies in the source.
 type form uint8
 
@@ -109,6 +129,7 @@ const (
 	object
 	array
 	wholeRow // the path $
+	formCount
 )
 
 // trait is something about a value that its form does not say.

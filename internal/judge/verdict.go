@@ -28,6 +28,9 @@ type fault struct {
 func (j *Judge) decide(row *Row) stage {
 	var first fault
 	for _, f := range j.checked {
+		if v := &j.values[f.slot]; len(v.text)+int(v.pad) < f.short[v.form] && v.traits == 0 {
+			continue
+		}
 		v := j.valueOf(f)
 		s := j.convert(f, v)
 		if s == fine {
