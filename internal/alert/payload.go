@@ -28,11 +28,11 @@ func (m message) hasNews() bool {
 
 // alertName is the label alertname of a rule's alerts, and their name in the Prometheus rules.
 func alertName(rule string) string {
-	name := "Srdlq"
+	words := []string{"Srdlq"}
 	for word := range strings.FieldsFuncSeq(rule, func(r rune) bool { return r == '_' }) {
-		name += strings.ToUpper(word[:1]) + word[1:]
+		words = append(words, strings.ToUpper(word[:1])+word[1:])
 	}
-	return name
+	return strings.Join(words, "")
 }
 
 // labels are an alert's identity, so they hold no figure.

@@ -42,6 +42,8 @@ func unreachable(r *collector.Report) bool {
 	return errors.Is(r.PollErr, starrocks.ErrUnreachable) || errors.Is(r.PollErr, starrocks.ErrLogin)
 }
 
+func reachedStore(r *collector.Report) bool { return r.StoreErr == nil && !unreachable(r) }
+
 func storeUnwritable() rule {
 	return rule{
 		name: "store_unwritable", title: "The agent cannot write its store", needs: needsAgent,

@@ -150,7 +150,7 @@ func NewHeartbeat(cfg config.Heartbeat) *Heartbeat {
 
 // Beat requests the URL if that is due and the cycle reached both the cluster and the store.
 func (h *Heartbeat) Beat(ctx context.Context, report collector.Report) error {
-	if unreachable(&report) || report.StoreErr != nil || time.Since(h.sentAt) < h.every*9/10 {
+	if !reachedStore(&report) || time.Since(h.sentAt) < h.every*9/10 {
 		return nil
 	}
 	if err := h.endpoint.request(ctx, http.MethodGet, nil); err != nil {

@@ -71,13 +71,10 @@ func (w *Watcher) Observe(ctx context.Context, report collector.Report) error {
 	if takeover := term != 0 && term != w.term && report.StoreErr == nil; takeover || time.Since(w.evaluatedAt) >= w.opts.Config.Alerts.Interval.Std()*9/10 {
 		err = w.evaluate(ctx, &report, term)
 	}
-	if report.StoreErr == nil && !unreachable(&report) {
-		err = errors.Join(err, w.Save(ctx))
+	if !reachedStore(&report) {
+		return nil // any error is most likely the same fault, which the agent reports
 	}
-	if report.Err() != nil {
-		return nil // it is most likely the same fault, which the agent reports
-	}
-	return err
+	return errors.Join(err, w.Save(ctx))
 }
 
 func (w *Watcher) evaluate(ctx context.Context, report *collector.Report, term int64) (loadErr error) {
@@ -103,6 +100,9 @@ func (w *Watcher) evaluate(ctx context.Context, report *collector.Report, term i
 		w.ledger.apply(result, w.duty, s.now)
 		w.forgetOldReceivers(s.now)
 	})
+	if report.PollErr != nil {
+		result.err = nil // the jobs that the cycle could not list, nor could the rules
+	}
 	return cmp.Or(loadErr, result.err)
 }
 

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -86,9 +87,7 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	for _, src := range e.stored {
 		r := e.readings[src.name]
 		s.add(e.freshness, float64(max(r.at.Unix(), 0)), src.name)
-		for key, value := range r.values {
-			s.values[key] = value
-		}
+		maps.Copy(s.values, r.values)
 	}
 	e.mu.Unlock()
 

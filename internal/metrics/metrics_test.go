@@ -64,7 +64,7 @@ func wantLines(t *testing.T, e *Exporter, lines ...string) (text string) {
 	for _, line := range lines {
 		for !strings.Contains(text, "\n"+line+"\n") {
 			if time.Now().After(deadline) {
-				t.Fatalf("no %s in:\n%s", line, text[strings.Index(text, "srdlq_"):])
+				t.Fatalf("no %s in:\n%s", line, text)
 			}
 			_, text = get(t, e, "/metrics")
 		}
@@ -132,14 +132,14 @@ func TestAJobIsReportedOnceAndOnlyByItsAgent(t *testing.T) {
 func TestProbesPassThroughAnOutage(t *testing.T) {
 	t.Parallel()
 	e := exporter(t, nil)
-	for _, want := range []string{"200 200 503 503 404 ", "200 200 200 200 404 "} {
-		got := ""
+	for _, want := range []string{"[200 200 503 503 404]", "[200 200 200 200 404]"} {
+		var got []int
 		for _, path := range []string{"/-/healthy", "/healthz", "/-/ready", "/readyz", "/debug/pprof/"} {
 			code, _ := get(t, e, path)
-			got += fmt.Sprint(code, " ")
+			got = append(got, code)
 		}
-		if got != want {
-			t.Errorf("got %s, want %s", got, want)
+		if fmt.Sprint(got) != want {
+			t.Errorf("got %v, want %s", got, want)
 		}
 		e.Observe(collector.Report{PollErr: starrocks.ErrUnreachable})
 	}
