@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/internal/config"
@@ -308,7 +309,7 @@ func (p *Plan) stagingTable(ctx context.Context) (raw, error) {
 	}
 	columns = append(columns, "srdlq_staged_at DATETIME NULL", "srdlq_batch VARCHAR(64) NULL", "srdlq_claim VARCHAR(128) NULL",
 		"srdlq_checks VARCHAR(64) NULL", "srdlq_verdict VARCHAR(8192) NULL", "srdlq_reason VARCHAR(65533) NULL")
-	ddl := starrocks.SQL("CREATE TABLE IF NOT EXISTS ? (?) PRIMARY KEY (srdlq_id)\nDISTRIBUTED BY HASH (srdlq_id) BUCKETS 4",
+	ddl := starrocks.SQL("CREATE TABLE IF NOT EXISTS ? (?) PRIMARY KEY (srdlq_id)\nDISTRIBUTED BY HASH (srdlq_id)",
 		starrocks.Name(name.Database, name.Name), lines(columns, ","))
 	err := starrocks.Scan(ctx, p.client, "SHOW CREATE TABLE "+starrocks.Name(name.Database, p.Entry.Target), func(r row) error {
 		if m := replicasOf.FindStringSubmatch(r.Statement); m != nil { // staged rows are as safe as loaded ones
@@ -347,7 +348,7 @@ func (p *Plan) describeSetup(ctx context.Context, direct routineLoad) (err error
 
 func (p *Plan) describePromotion(ctx context.Context, s session, program *program, opts PlanOptions) error {
 	hint, err := s.writeHint(ctx)
-	at := step{Database: p.Entry.Job.Database, Job: p.Entry.Job.Name, Topic: p.job.source.Topic, Loaded: "BATCH"}.open("BATCH")
+	at := step{Database: p.Entry.Job.Database, Job: p.Entry.Job.Name, Topic: p.job.source.Topic, Loaded: "BATCH", At: time.Unix(0, 0)}.open("BATCH")
 	w := withheld{at: at, layout: p.layout, stage: s.stageTable(), stored: opts.Store.Table("dead_letters")}
 	for _, c := range program.checks {
 		if c.code != "" && !slices.Contains(w.faults, c.verdict()) {
@@ -359,7 +360,7 @@ func (p *Plan) describePromotion(ctx context.Context, s session, program *progra
 		{"Load the valid rows.", string(program.load(hint, at.LoadLabel, program.source(passing(at.Batch))))},
 	}
 	if w.faults != nil && !opts.Store.Redacts(at.Database, at.Job) {
-		p.Promotion = append(p.Promotion, Statement{"Make letters of the others. The ids of the job and the groups are known once the job exists.", string(w.insert(hint))})
+		p.Promotion = append(p.Promotion, Statement{"Make letters of the others. The time and the ids of the job and the groups are stand-ins.", string(w.insert(hint))})
 	}
 	p.Promotion = append(p.Promotion, Statement{"Delete the batch.", string(deletion(hint, s.stageTable(), at.Batch))})
 	return err
