@@ -24,8 +24,8 @@ var orderColumns = []string{
 
 const (
 	orderJSON = `{"id":%d,"user_id":%s,"at":"2026-03-%02d 10:15:00","country":"DE","status":"paid","amount":%d.95,` +
-		`"quantity":3,"weight":1.25,"gift":false,"sku":"SKU-%06[1]d","email":"user%[2]s@example.com","note":"leave at door"}`
-	orderCSV    = `%d,%s,2026-03-%02d 10:15:00,DE,paid,%d.95,3,1.25,false,SKU-%06[1]d,user%[2]s@example.com,leave at door`
+		`"quantity":3,"weight":1.25,"gift":false,"sku":"SKU-%06[1]d","email":"user%[2]s@example.com","note":"leave it with the man next door"}`
+	orderCSV    = `%d,%s,2026-03-%02d 10:15:00,DE,paid,%d.95,3,1.25,false,SKU-%06[1]d,user%[2]s@example.com,leave it with the man next door`
 	orderQuoted = `%d,%s,"2026-03-%02d 10:15:00","DE","paid",%d.95,3,1.25,false,"SKU-%06[1]d","user%[2]s@example.com","say ""hi"", ok"`
 	orderPaths  = `["$.o.id","$.o.user_id","$.o.at","$.o.country","$.o.status","$.o.amount","$.o.quantity","$.o.weight","$.o.gift","$.o.sku","$.o.email","$.o.note"]`
 )

@@ -11,6 +11,9 @@ import (
 func (j *Judge) convert(f *field, v *value) status {
 	switch v.form {
 	case missing:
+		if f.role == operation && j.format == avroFormat { // only JSON's scanner fills in an upsert
+			return sinkDoubtful
+		}
 		return isNull
 	case unknown:
 		return sinkDoubtful

@@ -13,26 +13,22 @@ import (
 func cut(t *testing.T, j *judge.Judge, message string) string {
 	t.Helper()
 	result, rows := rowsOf(t, j, message)
-	text := result.Fate.String()
-	if result.Fate == judge.Fatal {
-		text += " " + string(result.Code)
+	var text strings.Builder
+	note := func(when bool, what string) {
+		if when {
+			text.WriteString(what)
+		}
 	}
+	text.WriteString(result.Fate.String())
+	note(result.Fate == judge.Fatal, " "+string(result.Code))
 	for _, r := range rows {
-		text += " |" + string(r.Text) + "|"
-		if r.Verdict != judge.Loads {
-			text += outcome(r)
-		}
-		if r.Malformed {
-			text += " malformed"
-		}
-		if r.Delete {
-			text += "delete"
-		}
+		fmt.Fprintf(&text, " |%s|", r.Text)
+		note(r.Verdict != judge.Loads, outcome(r))
+		note(r.Malformed, " malformed")
+		note(r.Delete, "delete")
 	}
-	if len(result.Rest) > 0 {
-		text += fmt.Sprintf(" rest %s", result.Rest)
-	}
-	return text
+	note(len(result.Rest) > 0, " rest "+string(result.Rest))
+	return text.String()
 }
 
 type cutCase struct {

@@ -91,9 +91,10 @@ func (j *Judge) RowKeys(row Row, partition int32, offset int64) []Key {
 }
 
 func (j *Judge) placeKeys(keys []Key, text []byte, partition int32, offset int64) []Key {
-	place := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(j.hashed[:0], uint32(partition)), uint64(offset))
-	j.hashed = append(place, text...)
-	return append(keys, Key{ByPlaceAndText, xxhash.Sum64(j.hashed)}, Key{ByPlace, xxhash.Sum64(place)})
+	j.hashed = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(j.hashed[:0], uint32(partition)), uint64(offset))
+	place := xxhash.Sum64(j.hashed)
+	j.hashed = append(j.hashed, text...)
+	return append(keys, Key{ByPlaceAndText, xxhash.Sum64(j.hashed)}, Key{ByPlace, place})
 }
 
 func (j *Judge) textKeys(keys []Key, text []byte) []Key {

@@ -261,7 +261,8 @@ func (t *columnType) parseFloat(b []byte, p parser) status {
 }
 
 func parseBool(b []byte, p parser) status {
-	if bytes.EqualFold(b, []byte("true")) && len(b) == 4 || bytes.EqualFold(b, []byte("false")) && len(b) == 5 {
+	// The lengths rule out the letters beyond ASCII that fold to these.
+	if len(b) == 4 && bytes.EqualFold(b, []byte("true")) || len(b) == 5 && bytes.EqualFold(b, []byte("false")) {
 		return fine
 	}
 	var n number
@@ -269,7 +270,7 @@ func parseBool(b []byte, p parser) status {
 	switch {
 	case n.numeral == junk:
 		return mismatch
-	case n.numeral == whole && n.fits(&int32Col), n.numeral == pointed && p == csvParser && len(b) < 300:
+	case n.numeral == whole && n.fits(&intType), n.numeral == pointed && p == csvParser && len(b) < 300:
 		return fine
 	}
 	return doubtful

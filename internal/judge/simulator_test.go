@@ -138,6 +138,7 @@ func (r *run) compare() {
 			if len(pending.messages) == 20 || r.s.format == "avro" && r.settings.Strict && len(rows) > 0 && rows[0].Verdict != judge.Loads {
 				r.check(&pending)
 			}
+		case judge.Unclear: // about which the judge promises nothing
 		default:
 			r.check(&pending)
 			r.checkAlone(message, rows, result)
@@ -187,7 +188,6 @@ func (r *run) checkAlone(message string, rows []judge.Row, result judge.Result) 
 		if task := r.load(message); task.Fatal == nil {
 			r.t.Errorf("%q is not fatal, though the judge says %s", message, result.Message)
 		}
-	case judge.Unclear: // about which the judge promises nothing
 	case judge.RunsOn:
 		// Were the last record closed, the next message would be a row of its own.
 		task := r.load(message, "next")

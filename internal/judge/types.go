@@ -34,13 +34,12 @@ type columnType struct {
 }
 
 var (
-	tinyint  = columnType{kind: intKind, bits: 8, largest: "127"}
-	int32Col = columnType{kind: intKind, bits: 32, largest: "2147483647"}
+	intType = columnType{kind: intKind, bits: 32, largest: "2147483647"}
 
 	plainTypes = map[string]columnType{
-		"tinyint":  tinyint,
+		"tinyint":  {kind: intKind, bits: 8, largest: "127"},
 		"smallint": {kind: intKind, bits: 16, largest: "32767"},
-		"int":      int32Col,
+		"int":      intType,
 		"bigint":   {kind: intKind, bits: 64, largest: "9223372036854775807"},
 		"largeint": {kind: intKind, bits: 128, largest: "170141183460469231731687303715884105727"},
 		"float":    {kind: floatKind, bits: 32},
