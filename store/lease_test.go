@@ -42,7 +42,7 @@ func (b *bench) claim(l *store.Lease, resources, want string) {
 const allResources = "abc"
 
 func held(l *store.Lease) (resources string) {
-	for _, r := range strings.Split(allResources, "") {
+	for r := range strings.SplitSeq(allResources, "") {
 		if l.Term(r) != 0 {
 			resources += r
 		}
