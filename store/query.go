@@ -139,67 +139,6 @@ func (l TriagedLetter) Size() int64 {
 	return size
 }
 
-// A page is read whole before its letters are handed out, so that a slow caller holds no query open.
-const (
-	pageRows  = 5000
-	pageBytes = 16 << 20
-)
-
-var errPageFull = errors.New("the page is full")
-
-// EachLetter calls each for the letters that a filter selects, newest first and with whole payloads, until limit
-// (0 for none) or its first error. It holds one page at a time, however many letters there are.
-func (s *Store) EachLetter(ctx context.Context, f Filter, limit int, each func(TriagedLetter) error) error {
-	after := starrocks.Raw("true")
-	for rows, seen := 100, 0; limit == 0 || seen < limit; {
-		if limit > 0 {
-			rows = min(rows, limit-seen)
-		}
-		page, full, err := s.readPage(ctx, s.Condition(f)+" AND "+after, rows)
-		if err != nil {
-			return err
-		}
-		for _, letter := range page {
-			if err := s.CompletePayload(ctx, &letter.LetterRow); err != nil {
-				return err
-			}
-			if err := each(letter); err != nil {
-				return err
-			}
-		}
-		switch {
-		case full:
-			rows = len(page)
-		case len(page) < rows:
-			return nil
-		default:
-			rows = min(4*rows, pageRows)
-		}
-		seen += len(page)
-		last := page[len(page)-1]
-		after = starrocks.SQL("rejected_at <= ? AND (rejected_at < ? OR `id` < ?)", last.RejectedAt, last.RejectedAt, last.ID)
-	}
-	return nil
-}
-
-func (s *Store) readPage(ctx context.Context, where starrocks.Raw, rows int) (page []TriagedLetter, full bool, err error) {
-	query := starrocks.SQL("SELECT ? FROM ? WHERE ? ORDER BY rejected_at DESC, `id` DESC LIMIT ?",
-		starrocks.Columns[TriagedLetter](), s.Table("letters"), where, rows)
-	var size int64
-	err = starrocks.Scan(ctx, s.client, query, func(l TriagedLetter) error {
-		page = append(page, l)
-		size += l.Size()
-		if full = size >= pageBytes; full {
-			return errPageFull
-		}
-		return nil
-	})
-	if err != nil && !full {
-		return nil, false, fmt.Errorf("read letters: %w", err)
-	}
-	return page, full, nil
-}
-
 // The ways in which the beginning of an id can fail to name a letter.
 var (
 	ErrNoLetter    = errors.New("no letter has an id that starts with")
