@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ type tally struct {
 	faults        []string // the verdicts of the withheld rows
 }
 
-func (s *stage) tallies(ctx context.Context, batches ...string) (map[string]tally, error) {
+func (s *stage) tallies(ctx context.Context) (map[string]tally, error) {
 	type group struct {
 		Batch    string `json:"srdlq_batch"`
 		Claim    string `json:"srdlq_claim"`
@@ -44,8 +45,8 @@ func (s *stage) tallies(ctx context.Context, batches ...string) (map[string]tall
 	tallies := map[string]tally{}
 	const columns = "srdlq_batch, srdlq_claim, srdlq_checks, srdlq_verdict"
 	query := starrocks.SQL("SELECT ? "+columns+", warnings, count(*) AS n FROM (SELECT "+columns+
-		", if(srdlq_verdict = ?, srdlq_reason, '') AS warnings FROM ? WHERE srdlq_batch IN (?)) AS claimed GROUP BY "+columns+", warnings",
-		s.hint(), verdictPass, s.stageTable(), batches)
+		", if(srdlq_verdict = ?, srdlq_reason, '') AS warnings FROM ? WHERE srdlq_batch IS NOT NULL) AS claimed GROUP BY "+columns+", warnings",
+		s.hint(), verdictPass, s.stageTable())
 	err := starrocks.Scan(ctx, s.client, query, func(g group) error {
 		t := tallies[g.Batch]
 		switch g.Verdict {
@@ -82,7 +83,7 @@ func (s *stage) advance(ctx context.Context) (*Counts, error) {
 	case at.State == stateStuck:
 		return nil, at.stuck(s.job)
 	}
-	tallies, err := s.tallies(ctx, at.Batch, at.Loaded)
+	tallies, err := s.tallies(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,7 @@ func (s *stage) advance(ctx context.Context) (*Counts, error) {
 	if at.State == stateLoading {
 		return nil, s.land(ctx, at, tallies[at.Batch])
 	}
-	return nil, s.prepare(ctx, at, tallies[at.Batch])
+	return nil, s.prepare(ctx, at, tallies)
 }
 
 func (s *stage) take(ctx context.Context, next step) error {
@@ -108,7 +109,8 @@ func (s *stage) take(ctx context.Context, next step) error {
 }
 
 // prepare gets a batch judged by the checks of this moment.
-func (s *stage) prepare(ctx context.Context, at step, t tally) error {
+func (s *stage) prepare(ctx context.Context, at step, tallies map[string]tally) error {
+	t := tallies[at.Batch]
 	if t.Rows() == 0 {
 		if s.last != "" && s.last != at.Batch {
 			return errIdle
@@ -129,17 +131,17 @@ func (s *stage) prepare(ctx context.Context, at step, t tally) error {
 	case err != nil:
 		return err
 	case t.claim != at.ClaimLabel:
-		return s.claim(ctx, p, at, t)
+		return s.claim(ctx, p, at, tallies)
 	case t.checks != p.fingerprint():
 		return s.take(ctx, at.rejudged())
 	}
 	return s.take(ctx, at.in(stateLoading))
 }
 
-func (s *stage) claim(ctx context.Context, p *program, at step, t tally) error {
-	where := passing(at.Batch) // a row that is withheld stays so: an earlier load may yet land without it
-	if t.Rows() == 0 {         // the batch before is gone, so any row will do
-		where = p.oldest(s.batchRows)
+func (s *stage) claim(ctx context.Context, p *program, at step, tallies map[string]tally) error {
+	t, where := tallies[at.Batch], passing(at.Batch) // a row that is withheld stays so: an earlier load may yet land without it
+	if t.Rows() == 0 {
+		where = p.oldest(s.batchRows, slices.Sorted(maps.Keys(tallies)))
 	}
 	rows, err := s.write(ctx, func(hint raw) raw { return p.claim(hint, at, where) })
 	switch {

@@ -66,7 +66,7 @@ func newShop(t *testing.T, v schema.Version, table, job string) *shop {
 	s := &shop{Cluster: c, t: t}
 	s.exec("CREATE DATABASE shop", "CREATE TABLE shop.orders "+table)
 	if job != "" {
-		s.createJob("orders", job, "")
+		s.createJob(job, "")
 	}
 	s.configure("")
 	_, err = s.store.Migrate(t.Context())
@@ -74,10 +74,10 @@ func newShop(t *testing.T, v schema.Version, table, job string) *shop {
 	return s
 }
 
-func (s *shop) createJob(name, job, properties string) {
+func (s *shop) createJob(job, properties string) {
 	s.t.Helper()
-	s.exec(fmt.Sprintf(`CREATE ROUTINE LOAD shop.%s ON orders %s FROM KAFKA ("kafka_broker_list" = %q, "kafka_topic" = "orders",
-		"property.kafka_default_offsets" = "OFFSET_BEGINNING"%s)`, name, job, s.KafkaAddr(), properties))
+	s.exec(fmt.Sprintf(`CREATE ROUTINE LOAD shop.orders ON orders %s FROM KAFKA ("kafka_broker_list" = %q, "kafka_topic" = "orders",
+		"property.kafka_default_offsets" = "OFFSET_BEGINNING"%s)`, job, s.KafkaAddr(), properties))
 	s.Round()
 }
 

@@ -23,7 +23,7 @@ type load struct {
 
 const (
 	loadFinished = "FINISHED"
-	loadAborted  = "CANCELLED" //nolint:misspell // StarRocks' spelling
+	loadAborted  = "CANCELLED"
 )
 
 func (s session) loads(ctx context.Context, label string) ([]load, error) {
@@ -189,7 +189,7 @@ func Resolve(ctx context.Context, st *store.Store, settings config.Staging, r Re
 			continue
 		}
 		s := &stage{session: newSession(st.Client(), settings, job), store: st}
-		tallies, err := s.tallies(ctx, at.Batch)
+		tallies, err := s.tallies(ctx)
 		switch {
 		case err != nil || !r.Execute:
 		case r.Loaded:

@@ -110,6 +110,28 @@ func TestACrashAtAnyWriteLosesAndDoublesNothing(t *testing.T) {
 	})
 }
 
+func TestAClaimThatOutlivesItsLabelTakesNoRowOfALaterBatch(t *testing.T) {
+	t.Parallel()
+	l := &ledger{shop: stagedShop(t, schema.V33)}
+	var stale string
+	l.sendSome()
+	l.SetHook(func(e simcluster.Event) {
+		if !e.Done && strings.Contains(e.SQL, "WITH LABEL `srdlq_claim_") {
+			stale = e.SQL
+		}
+	})
+	l.promote()
+	l.Advance(80 * time.Hour)
+	l.sendSome()
+	l.once(after(isLoad), func() {
+		l.sendSome()
+		l.exec(stale)
+	})
+	l.promote()
+	l.promote()
+	l.balance()
+}
+
 func TestALostReplyToAnyWriteLosesAndDoublesNothing(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v schema.Version) {
 		l := &ledger{shop: stagedShop(t, v)}

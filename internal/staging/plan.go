@@ -356,7 +356,7 @@ func (p *Plan) describePromotion(ctx context.Context, s session, program *progra
 		}
 	}
 	p.Promotion = []Statement{
-		{"Claim the oldest rows, each with its verdict.", string(program.claim(hint, at, program.oldest(opts.Config.Staging.BatchRows)))},
+		{"Claim the oldest rows, each with its verdict.", string(program.claim(hint, at, program.oldest(opts.Config.Staging.BatchRows, nil)))},
 		{"Load the valid rows.", string(program.load(hint, at.LoadLabel, program.source(passing(at.Batch))))},
 	}
 	if w.faults != nil && !opts.Store.Redacts(at.Database, at.Job) {

@@ -146,7 +146,7 @@ func TestATakeoverThatFailsLeavesOneJobToLoad(t *testing.T) {
 func TestKafkaSecretsComeFromTheConfigAndAreNeverPrinted(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, schema.V35, plainTable, "")
-	s.createJob("orders", asJSON, `, "property.sasl.username" = "loader", "property.sasl.password" = "s3cret", "property.ssl.key.pem" = "PEM-TEXT"`)
+	s.createJob(asJSON, `, "property.sasl.username" = "loader", "property.sasl.password" = "s3cret", "property.ssl.key.pem" = "PEM-TEXT"`)
 	_, err := s.plan(PlanOptions{})
 	wantError(t, err, "StarRocks masks its property.sasl.password")
 
@@ -213,14 +213,14 @@ func TestAJobThatCannotBeStagedIsRefusedWithTheReason(t *testing.T) {
 		{"(id INT NOT NULL, days ARRAY<DATE> NULL) DISTRIBUTED BY HASH (id)", asJSON, PlanOptions{}, "cannot cast text to"},
 	} {
 		s.exec("DROP TABLE shop.orders", "CREATE TABLE shop.orders "+c.table)
-		s.createJob("orders", c.job, "")
+		s.createJob(c.job, "")
 		_, err := s.plan(c.opts)
 		wantError(t, err, c.want)
 		s.exec("STOP ROUTINE LOAD FOR shop.orders")
 	}
 
 	s.exec("DROP TABLE shop.orders", "CREATE TABLE shop.orders "+keyed)
-	s.createJob("orders", `PROPERTIES ("merge_condition" = "version")`, "")
+	s.createJob(`PROPERTIES ("merge_condition" = "version")`, "")
 	for check, want := range map[string]string{"total > 0": "in contract c, total is neither", "no_such(n) > 0": "No matching function"} {
 		s.configure(fmt.Sprintf("staging: {jobs: [{job: shop.orders_staging, target: orders, contracts: [{name: c, check: %q}]}]}", check))
 		_, err := s.plan(PlanOptions{})

@@ -96,8 +96,14 @@ func (p *program) source(where raw) raw {
 
 func inBatch(batch string) raw { return starrocks.SQL("srdlq_batch = ?", batch) }
 
-func (p *program) oldest(n int) raw {
-	return starrocks.SQL("srdlq_id IN (SELECT srdlq_id FROM ? ORDER BY srdlq_staged_at, srdlq_id LIMIT ?)", p.stage(), n)
+// oldest selects rows that no batch has, or one of some strays: a claim that arrives after StarRocks has forgotten its
+// label marks rows for a batch that is long over.
+func (p *program) oldest(n int, strays []string) raw {
+	free := raw("srdlq_batch IS NULL")
+	if len(strays) > 0 {
+		free += starrocks.SQL(" OR srdlq_batch IN (?)", strays)
+	}
+	return starrocks.SQL("srdlq_id IN (SELECT srdlq_id FROM ? WHERE ? ORDER BY srdlq_staged_at, srdlq_id LIMIT ?)", p.stage(), free, n)
 }
 
 // claim writes some rows back with their batch and verdict, so that every later statement agrees on both.
