@@ -20,13 +20,17 @@ type column struct {
 }
 
 var (
-	timeType    = reflect.TypeFor[time.Time]()
-	columnCache sync.Map
+	timeType = reflect.TypeFor[time.Time]()
+	// Not a sync.Map, whose ordering the race detector misses when some packages are built without it, as in CI.
+	columnMu    sync.Mutex
+	columnCache = map[reflect.Type][]column{}
 )
 
 func columnsOf(t reflect.Type) []column {
-	if cached, ok := columnCache.Load(t); ok {
-		return cached.([]column)
+	columnMu.Lock()
+	defer columnMu.Unlock()
+	if cached, ok := columnCache[t]; ok {
+		return cached
 	}
 	var columns []column
 	for _, field := range reflect.VisibleFields(t) {
@@ -42,7 +46,7 @@ func columnsOf(t reflect.Type) []column {
 			optional: slices.Contains(options, "optional"),
 		})
 	}
-	columnCache.Store(t, columns)
+	columnCache[t] = columns
 	return columns
 }
 
