@@ -39,7 +39,7 @@ func measureExport(ctx context.Context, b *bench) error {
 	for _, run := range []struct {
 		format  string
 		letters int
-	}{{"csv", exportLetters / 10}, {"csv", exportLetters}, {"jsonl", exportLetters}} {
+	}{{"jsonl", exportLetters / 10}, {"csv", exportLetters / 10}, {"csv", exportLetters}} {
 		got, err := exportOnce(ctx, b.binary, "--config", config, "export", "--format", run.format, "--limit", fmt.Sprint(run.letters))
 		if err != nil {
 			return err
