@@ -29,6 +29,7 @@ func TestOnceShowsWhatWasCaughtAndLeavesNothing(t *testing.T) {
 	for _, line := range []string{
 		`shop\.shipments +open +COLUMN_COUNT .* 26,Smith, Jones & Co,800`, `shop\.payments +blocking +MALFORMED_JSON`,
 		`shop\.orders +40 +40 +3 +3 +0 +0 +0 +yes`, `shop\.payments +stalled`, `Every message is accounted for`,
+		`shop\.invoices_staging +open +CONTRACT_VIOLATION +total`, `shop\.invoices +30 +30 +3 +3 +0 +0 +0 +yes`,
 	} {
 		if !regexp.MustCompile(line).MatchString(stdout) {
 			t.Errorf("no line matches %s:\n%s", line, stdout)

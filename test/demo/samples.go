@@ -5,18 +5,30 @@ import (
 	"strings"
 )
 
-// sample is a Routine Load job with its traffic. Its table and its topic have the job's name.
+// sample is a Routine Load job with its traffic. Its table and its topic have its name.
 type sample struct {
 	db, name string
 	story    string // one line on what goes wrong
 	table    string // what follows the name in CREATE TABLE
 	load     string // what follows the table's name in CREATE ROUTINE LOAD, up to FROM KAFKA
+	// contracts, as YAML, are set in place of load for a job in staging mode.
+	contracts string
 
 	opening []batch           // the fixed scenario: one batch for each round of tasks
 	later   func(n int) batch // the nth batch of a demo that keeps running; may be nil
 }
 
 func (s sample) fullName() string { return s.db + "." + s.name }
+
+func (s sample) staged() bool { return s.contracts != "" }
+
+// job names the job that reads the sample's topic.
+func (s sample) job() string {
+	if s.staged() {
+		return s.name + "_staging"
+	}
+	return s.name
+}
 
 // batch is the messages that one task reads, by what should become of them.
 type batch struct {
@@ -36,6 +48,7 @@ func samples() []sample {
 	const (
 		order    = `{"id":%d,"customer":"c-17","amount":19.90}`
 		shipment = `%d,DHL,1200`
+		invoice  = `{"id":%d,"total":49.00}`
 	)
 	return []sample{{
 		db: "shop", name: "orders", story: "JSON, with a wrong type, a missing field and a value that is too long",
@@ -63,6 +76,16 @@ func samples() []sample {
 			{good: numbered(`{"id":%d,"cents":1990}`, 1, 10)},
 			{poison: []string{`<html>502 Bad Gateway</html>`}},
 		},
+	}, {
+		db: "shop", name: "invoices", story: "in staging mode, where even broken JSON stalls nothing, and a contract forbids negative totals",
+		table:     `(id BIGINT NOT NULL, total DECIMAL(10, 2) NULL)` + byID,
+		contracts: `[{name: not_negative, check: "total >= 0"}]`,
+		opening: []batch{{good: numbered(invoice, 1, 30), bad: []string{
+			`{"id":31,"total":"12,50"}`,
+			`{"id":32,"total":-8.00}`,
+			`{"id":33,"tot`,
+		}}},
+		later: func(n int) batch { return batch{good: numbered(invoice, 100*n, 3)} },
 	}, {
 		db: "web", name: "clicks", story: "a burst of bad rows, more than StarRocks writes to its error log",
 		table: `(id BIGINT NOT NULL, millis INT NOT NULL)` + byID,

@@ -1,7 +1,10 @@
 package demo
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -63,6 +66,11 @@ func openScene(ctx context.Context, samples []sample, log io.Writer) (_ *scene, 
 	if err := os.WriteFile(s.configFile(), config, 0o600); err != nil {
 		return nil, err
 	}
+	if i := slices.IndexFunc(samples, sample.staged); i >= 0 {
+		if err := s.stage(ctx, samples[i], config, log); err != nil {
+			return nil, err
+		}
+	}
 	ctx, s.stopAgent = context.WithCancel(ctx)
 	s.agentEnded = make(chan struct{})
 	go func() {
@@ -91,10 +99,27 @@ func (s *scene) srdlq(ctx context.Context, stdout, stderr io.Writer, args ...str
 	return cli.Process{Stdout: stdout, Stderr: stderr}.Run(ctx, slices.Concat(args, []string{"--config", s.configFile()}))
 }
 
+// stage sets a job up as a user would: by srdlq's own plan, whose entry goes into the config.
+func (s *scene) stage(ctx context.Context, job sample, config []byte, log io.Writer) error {
+	var out, notes bytes.Buffer
+	if s.srdlq(ctx, &out, &notes, "staging", "plan", "--table", job.fullName(), "--topic", job.name, "--brokers", s.cluster.KafkaAddr(),
+		"--from", "beginning", "--shape", "line", "--execute", "--json") != 0 {
+		_, _ = notes.WriteTo(log)
+		return cmp.Or(ctx.Err(), errors.New("`srdlq staging plan` has failed: its own message is above"))
+	}
+	var plan struct{ Config string }
+	if err := json.Unmarshal(out.Bytes(), &plan); err != nil {
+		return err
+	}
+	s.cluster.Round()
+	return os.WriteFile(s.configFile(), fmt.Appendf(config, "%s      contracts: %s\n  schedule: 500ms\n", plan.Config, job.contracts), 0o600)
+}
+
 func (s *scene) create(job sample) error {
+	if err := s.cluster.Exec("CREATE DATABASE IF NOT EXISTS "+job.db, "CREATE TABLE "+job.fullName()+" "+job.table); err != nil || job.staged() {
+		return err
+	}
 	return s.cluster.Exec(
-		"CREATE DATABASE IF NOT EXISTS "+job.db,
-		"CREATE TABLE "+job.fullName()+" "+job.table,
 		fmt.Sprintf(`CREATE ROUTINE LOAD %s ON %s %s FROM KAFKA ("kafka_broker_list" = %q, "kafka_topic" = %[2]q, `+
 			`"property.kafka_default_offsets" = "OFFSET_BEGINNING")`, job.fullName(), job.name, job.load, s.cluster.KafkaAddr()))
 }

@@ -37,7 +37,7 @@ func (s *scene) tallies() ([]tally, error) {
 
 func (s *scene) tally(job sample) (tally, error) {
 	t := tally{job: job.fullName(), sent: s.sent[job.fullName()]}
-	ofJob := fmt.Sprintf(" WHERE db_name = '%s' AND job_name = '%s'", job.db, job.name)
+	ofJob := fmt.Sprintf(" WHERE db_name = '%s' AND job_name = '%s'", job.db, job.job())
 	var stalled int
 	for query, n := range map[string]*int{
 		"SELECT count(*) AS n FROM " + job.fullName():                                               &t.loaded,
