@@ -17,8 +17,8 @@ type member struct {
 	Seq      int64  `json:"seq"`
 }
 
-// order is Kafka's where that is known, so that of two rows of one partition the later is loaded later.
-const order = "job_id, kafka_partition, kafka_offset, row_index, rejected_at, `id`"
+// Order is that of a run's letters: Kafka's where that is known, so that of two rows of one partition the later is loaded later.
+const Order = "job_id, kafka_partition, kafka_offset, row_index, rejected_at, `id`"
 
 // Freeze adds to the run the letters that now meet a condition on the view letters, such as [store.Store.Condition]
 // gives: at most limit of them, or all for 0. They are numbered by job, then by position in Kafka, then by time.
@@ -35,7 +35,7 @@ func (r *Run) Freeze(ctx context.Context, s *store.Store, where starrocks.Raw, l
 		within = starrocks.SQL("n <= ?", limit)
 	}
 	added, err := s.Client().Exec(ctx, "INSERT INTO ? (?) SELECT ?, `id`, n + ?"+
-		" FROM (SELECT `id`, row_number() OVER (ORDER BY "+order+") AS n FROM ? WHERE ?) numbered WHERE ?",
+		" FROM (SELECT `id`, row_number() OVER (ORDER BY "+Order+") AS n FROM ? WHERE ?) numbered WHERE ?",
 		s.Table("run_letters"), starrocks.Columns[member](), r.ID, r.Selected, s.Table("letters"), where, within)
 	if err != nil {
 		return fmt.Errorf("select the letters of run %s: %w", r.ID, err)

@@ -35,11 +35,12 @@ type arrival struct {
 	Failed int    `json:"failed" db:"optional"` // see selectList
 	Detail string `json:"detail" db:"optional"`
 	Flags  string `json:"flags"  db:"optional"` // a 0 or 1 for each of the session's suspects
+	Values Values `json:"texts"  db:"optional"`
 }
 
 func (t *scratch) result(a arrival) Result {
 	if a.Failed == 0 {
-		return Result{Verdict: Loaded}
+		return Result{Verdict: Loaded, Values: a.Values}
 	}
 	return t.checks[a.Failed-1].result(a.Detail)
 }

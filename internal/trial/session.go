@@ -106,6 +106,9 @@ func (r *Runner) newSession(o Options) (*Session, error) {
 	if o.Strict {
 		err = s.watchNulls(l)
 	}
+	if err == nil && len(o.Read) > 0 {
+		err = s.readValues(l, o.Read)
+	}
 	return s, err
 }
 

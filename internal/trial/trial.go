@@ -21,6 +21,8 @@ type Options struct {
 	Clauses  clauses.Clauses // from [clauses.Resolve]
 	// Strict forces strict mode, and also rejects a row in which a value becomes NULL where strict mode does not look.
 	Strict bool
+	// Read names the columns whose values are wanted of each row that loads.
+	Read []string
 }
 
 // Row is one row, cut out of its message.
@@ -53,6 +55,8 @@ type Result struct {
 	Message string
 	// Nulled means that StarRocks would load the row with NULL in Column, and only [Options.Strict] rejects it.
 	Nulled bool
+	// Values are those of [Options.Read], for a row that is Loaded.
+	Values Values
 }
 
 // ErrUnsupported means that no trial can stand in for this job or cluster, however often it is tried.
