@@ -46,6 +46,7 @@ func TestTheChecksCanFail(t *testing.T) {
 	}{
 		{1, "doubles another", sql(copyLetter("payload", "rejected")), uncopy},
 		{2, "was discarded", func() { r.history.triage[first] = "discarded" }, forget},
+		{2, "was erased", func() { r.history.triage[first] = erased }, forget},
 		{2, "is back", func() { r.history.gone[first] = true }, forget},
 		{
 			3, "letters, and has", sql("UPDATE {store}.load_tasks SET captured_rows = captured_rows + 1 WHERE captured_rows > 0"),

@@ -11,7 +11,7 @@ import (
 // The invariants:
 //
 //  1. One rejected row is one letter.
-//  2. Nothing undoes triage, or revives a letter that retention removed.
+//  2. Nothing undoes triage or an erasure, or revives a letter that retention removed.
 //  3. Letters are stored before their task is marked done.
 //  4. Once a job is quiet, rejected = captured + missing, and each gap has its true cause.
 //  5. No row that StarRocks loaded, or has yet to read for good, is an open letter.
@@ -111,7 +111,7 @@ func checkNothingUndone(r *run, s *state, report report) {
 			report(2, "%s has vanished", brief(was))
 		case r.history.gone[id]:
 			report(2, "%s is back after retention removed it", brief(letter))
-		case decided != "" && letter["outcome"] == "rejected" && (letter["status"] != decided || letter["owner"] != owner):
+		case decided != "" && decided != erased && letter["outcome"] == "rejected" && (letter["status"] != decided || letter["owner"] != owner):
 			report(2, "%s was %s for %s, and is %s for %q", brief(letter), decided, owner, letter["status"], letter["owner"])
 		}
 	}

@@ -176,7 +176,7 @@ func (s *stagedRun) audit(done bool) error {
 		"target": "SELECT mark AS marked FROM {db}.ledger", "letter": "SELECT payload AS marked FROM {store}.dead_letters WHERE job_name = 'ledger_staging'",
 	} {
 		rows, err := s.TryQuery(query)
-		if err != nil && !done && strings.Contains(strings.ToLower(err.Error()), "backend") { // too many BEs are down
+		if err != nil && !done && noBackend.MatchString(err.Error()) {
 			return nil
 		}
 		s.Must(err)

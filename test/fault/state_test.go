@@ -56,10 +56,13 @@ func (r *run) observe() *state {
 	present := map[string]bool{}
 	for _, letter := range s.letters {
 		if present[letter["id"]] = true; letter["outcome"] == "rejected" {
-			rejected = append(rejected, letter)
 			if r.history.letters[letter["id"]] == nil {
 				r.history.letters[letter["id"]] = letter
 			}
+			if r.history.triage[letter["id"]] == erased {
+				letter = r.history.letters[letter["id"]] // which row it was
+			}
+			rejected = append(rejected, letter)
 		}
 	}
 	for id := range r.history.settled {

@@ -12,6 +12,8 @@ const (
 	day   = 24 * time.Hour
 	// keepSettled is the default of retention.settled.
 	keepSettled = 7 * day
+	// clockError is how far off srdlq can be in reading the cluster's clock.
+	clockError = 3 * time.Second
 )
 
 func init() {
@@ -30,7 +32,7 @@ func triage(r *run) {
 			continue
 		}
 		if r.history.triage[id] = status; status == "discarded" || status == "replayed" {
-			r.history.settled[id] = now
+			r.history.settled[id] = now.Add(-clockError)
 		}
 		values = append(values, fmt.Sprintf("('%s', '%s', '%s', 0, '%s')", id, status, owner, now.Format(time.DateTime)))
 	}
