@@ -33,6 +33,7 @@ func rules() []rule {
 		republishBacklog(),
 		stagingBacklog(),
 		stagingStuck(),
+		replayStuck(),
 		starrocksUnreachable(),
 		storeUnwritable(),
 		spoolFull(),

@@ -37,7 +37,8 @@ func lettersExpiring() rule {
 					found = append(found, finding{
 						job:     r.jobName,
 						summary: fmt.Sprintf("%s will be deleted within %s, since retention.open is %s.", count(r.Letters, "open or parked letter"), span(set.Period), span(kept)),
-						next:    next("Replay, export or discard them:", r.jobName, "list", "--status open,parked"),
+						next: append(next("Replay, export or discard them:", r.jobName, "list", "--status open,parked"),
+							next("See which would load now:", r.jobName, "replay", "")...),
 					})
 				}
 			}

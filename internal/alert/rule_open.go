@@ -27,7 +27,7 @@ func openLetters() rule {
 				if limit := s.settings(r.jobName).Threshold; r.Letters >= limit {
 					found = append(found, finding{
 						job: r.jobName, summary: fmt.Sprintf("it has %s; the limit is %s.", count(r.Letters, "open letter"), display.Count(limit)),
-						next: next("Replay or discard them:", r.jobName, "list", "--status open"),
+						next: next("Replay or discard them. See which would load now:", r.jobName, "replay", ""),
 					})
 				}
 			}

@@ -38,6 +38,7 @@ func commands(s *session) []*cobra.Command {
 		reopenCommand(s),
 		eraseCommand(s),
 		recoverCommand(s),
+		replayCommand(s),
 		parseCommand(s),
 		muteCommand(s),
 		doctorCommand(s),

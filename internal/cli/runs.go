@@ -43,6 +43,7 @@ func runsCommand(s *session) *cobra.Command {
 		}
 		return s.listRuns(ctx, &f)
 	})
+	cmd.AddCommand(resumeRunCommand(s))
 	f.filters.addJob(cmd)
 	f.filters.addPeriod(cmd)
 	s.addJSONFlag(cmd)
@@ -122,10 +123,18 @@ func (s *session) showHistory(ctx context.Context, id string, notes bool) error 
 	return err
 }
 
-func (s *session) showRun(ctx context.Context, typed string) error {
+func runID(typed string) (string, error) {
 	prefix, err := filter.ID(typed)
 	if err != nil {
-		return usagef("%q is not the id of a run: `srdlq runs` shows them", typed)
+		return "", usagef("%q is not the id of a run: `srdlq runs` shows them", typed)
+	}
+	return prefix, nil
+}
+
+func (s *session) showRun(ctx context.Context, typed string) error {
+	prefix, err := runID(typed)
+	if err != nil {
+		return err
 	}
 	if err := s.connectStore(ctx); err != nil {
 		return err
@@ -158,6 +167,9 @@ func (s *session) showRun(ctx context.Context, typed string) error {
 		s.linef("")
 		s.linef("Detail:")
 		s.showLines(detail.String())
+	}
+	if r.Kind == runs.Replay && r.Outcome != runs.Done {
+		s.notef("`srdlq runs resume %s` shows what is left of it.", r.ID)
 	}
 	if r.Selected > 0 {
 		s.notef("`srdlq list --run %s` lists its letters.", r.ID)

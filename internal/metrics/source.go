@@ -21,6 +21,7 @@ func sources() []source {
 		openLetters(),
 		republishing(),
 		promotion(),
+		replays(),
 		alerts(),
 	}
 }

@@ -151,6 +151,7 @@ type Reason struct {
 type Result struct {
 	Job      string `json:"job"`    // database.name
 	Target   string `json:"target"` // database.table, or the topic
+	ToTopic  bool   `json:"to_topic"`
 	Selected int64  `json:"selected"`
 	// Counts cover the whole run. NoSource includes letters that were never selected for that reason.
 	Counts

@@ -156,6 +156,9 @@ type UnfinishedRun struct {
 	Unsettled bool `json:"unsettled"` // letters may be replaying
 }
 
+// Silence is longer than a run that is at work takes from one step to the next.
+const Silence = 15 * time.Minute
+
 // Stuck reports whether the run waits for a person, given how long one that is at work may be silent.
 func (u UnfinishedRun) Stuck(now time.Time, silence time.Duration) bool {
 	return u.Outcome != runs.Running || now.Sub(u.UpdatedAt) >= silence

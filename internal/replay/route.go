@@ -41,7 +41,7 @@ type routes map[origin]route
 
 // openRoutes makes every check that can refuse a replay, before anything is loaded.
 func (r Replayer) openRoutes(ctx context.Context, s scope, m Method, repair Repair, result *Result) (routes, error) {
-	result.Job, result.Target = s.name(), m.Topic
+	result.Job, result.Target, result.ToTopic = s.name(), m.Topic, m.Topic != ""
 	if r.Store.Redacts(s.Database, s.Job) {
 		return nil, fmt.Errorf("the config redacts the letters of %s in storage, so none of them can be replayed", s.name())
 	}

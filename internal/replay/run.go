@@ -243,6 +243,6 @@ func (w *runner) finish(ctx context.Context, err error) error {
 
 func (w *runner) summarize() {
 	r := w.result
-	r.Job, r.Target, r.Run = w.name(), w.Target, w.run
+	r.Job, r.Target, r.ToTopic, r.Run = w.name(), w.Target, w.Topic != "", w.run
 	r.Selected, r.Counts, r.Untried = w.run.Selected, w.Counts, w.run.Selected-w.Done
 }

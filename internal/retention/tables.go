@@ -20,7 +20,8 @@ func tables() []table {
 		kept("staging_steps"),
 		byAge("alerts", "updated_at").where("`state` = 'resolved'"),
 		byAge("mutes", "until_at"),
-		byAge("runs", "updated_at").where("`outcome` <> 'running'"), // one that was cut short may have to be resumed
+		// A run that was cut short may have to be resumed, and only it can settle a replay's batch.
+		byAge("runs", "updated_at").where("`outcome` <> 'running' AND coalesce(detail, '') NOT LIKE '%\"unsettled\":%'"),
 		ofRow("run_letters", "run_id", "runs", "run_id"),
 	}
 }

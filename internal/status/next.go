@@ -53,6 +53,7 @@ func (a adviser) forHealth() []Step {
 	case store.PausedByErrorNumber:
 		return slices.Concat([]Step{
 			step("More rows were rejected than max_error_number allows. The job has moved past them. See them:", a.srdlq("list")+" --status open"),
+			step("Once their cause is mended, see which would load:", a.srdlq("replay")),
 			step("It is safe to resume:", resume),
 		}, a.alter("Or, so that it does not pause again, raise the limit first:",
 			fmt.Sprintf(`PROPERTIES ("max_error_number" = "%d")`, max(1_000_000, 10*a.live.Settings.MaxErrorNumber))))
