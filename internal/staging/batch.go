@@ -108,7 +108,7 @@ func (s *stage) take(ctx context.Context, next step) error {
 	return prune(ctx, s.store, next)
 }
 
-// prepare gets a batch judged by the checks of this moment.
+// prepare gets a batch claimed, and then on its way.
 func (s *stage) prepare(ctx context.Context, at step, tallies map[string]tally) error {
 	t := tallies[at.Batch]
 	if t.Rows() == 0 {
@@ -123,22 +123,20 @@ func (s *stage) prepare(ctx context.Context, at step, tallies map[string]tally) 
 			return errIdle
 		}
 	}
-	if t.Rows() > 0 && t.Promoted == 0 {
-		return s.loaded(ctx, at, t)
-	}
-	p, err := s.compile(ctx)
 	switch {
-	case err != nil:
-		return err
+	case t.Rows() > 0 && t.Promoted == 0:
+		return s.loaded(ctx, at, t)
 	case t.claim != at.ClaimLabel:
-		return s.claim(ctx, p, at, tallies)
-	case t.checks != p.fingerprint():
-		return s.take(ctx, at.rejudged())
+		return s.claim(ctx, at, tallies)
 	}
 	return s.take(ctx, at.in(stateLoading))
 }
 
-func (s *stage) claim(ctx context.Context, p *program, at step, tallies map[string]tally) error {
+func (s *stage) claim(ctx context.Context, at step, tallies map[string]tally) error {
+	p, err := s.compile(ctx)
+	if err != nil {
+		return err
+	}
 	t, where := tallies[at.Batch], passing(at.Batch) // a row that is withheld stays so: an earlier load may yet land without it
 	if t.Rows() == 0 {
 		where = p.oldest(s.batchRows, slices.Sorted(maps.Keys(tallies)))

@@ -54,6 +54,10 @@ func (s session) overdue(began time.Time) bool {
 
 func (s session) fateOf(ctx context.Context, label string) (fate, error) {
 	loads, err := s.loads(ctx, label)
+	return s.weigh(loads), err
+}
+
+func (s session) weigh(loads []load) fate {
 	fates := []fate{fateAbsent}
 	for _, l := range loads {
 		switch {
@@ -69,7 +73,7 @@ func (s session) fateOf(ctx context.Context, label string) (fate, error) {
 			fates = append(fates, fateRunning)
 		}
 	}
-	return slices.Max(fates), err
+	return slices.Max(fates)
 }
 
 // earlierFate tells a load that was never sent from one that has been forgotten. The FE forgets loads oldest first,

@@ -53,7 +53,8 @@ func (s *stage) record(ctx context.Context, at step, t tally) error {
 	if err := run.SetDetail(t.Counts); err != nil {
 		return err
 	}
-	return run.Finish(ctx, s.store, nil)
+	run.Outcome, run.EndedAt = runs.Done, new(s.client.Now())
+	return run.Save(ctx, s.store)
 }
 
 // withheld describes the letters of one batch.

@@ -152,18 +152,23 @@ func TestALostReplyToAnyWriteLosesAndDoublesNothing(t *testing.T) {
 func TestACommitThatIsNotYetVisibleIsWaitedFor(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v schema.Version) {
 		l := &ledger{shop: stagedShop(t, v)}
-		waits := 0
+		p, waits := l.promoter("agent"), 0
+		promote := func() error {
+			results, err := p.Promote(t.Context())
+			l.must(err)
+			return results[0].Err
+		}
 		for _, database := range share(v, "shop", "dlq") {
 			for n := 1; n <= 5; n++ { // runs waits by itself for the sixth
 				l.sendSome()
 				l.once(nth(n, before(isWrite)), func() { l.HoldPublish(database) })
 				for range 2 {
-					if _, err := l.try(t.Context()); errors.Is(err, ErrWaiting) {
+					if errors.Is(promote(), ErrWaiting) {
 						waits++
 					}
 				}
 				l.Publish()
-				l.promote()
+				l.must(promote())
 			}
 		}
 		if l.balance(); waits < 5 {
@@ -265,6 +270,34 @@ func TestABatchOfUnknownFateStopsUntilSomeoneSays(t *testing.T) {
 		}
 		l.balance()
 	})
+}
+
+// The simulator ends each INSERT at once, so it never lists one as running or as lost in a change of leader.
+func TestTheFateOfALabelIsThatOfItsFurthestLoad(t *testing.T) {
+	t.Parallel()
+	s := session{client: newShop(t, schema.V31, plainTable, "").store.Client(), timeout: time.Minute}
+	young, old := load{State: "LOADING", Began: s.client.Now()}, load{State: "LOADING", Began: s.client.Now().Add(-time.Hour)}
+	aborted, lost := load{State: loadAborted}, load{State: loadAborted, Error: "type:LOAD_RUN_FAIL; msg:Cancelled since transaction status unknown"}
+	for want, loads := range map[fate][]load{
+		fateAbsent: nil, fateAborted: {aborted}, fateOverdue: {aborted, old}, fateRunning: {old, young, aborted},
+		fateForgotten: {lost, aborted}, fateCommitted: {lost, {State: loadFinished}, young},
+	} {
+		if got := s.weigh(loads); got != want {
+			t.Errorf("%+v have the fate %d, want %d", loads, got, want)
+		}
+	}
+}
+
+func TestALetterThatWasErasedIsNotWrittenAgain(t *testing.T) {
+	t.Parallel()
+	s := stagedShop(t, schema.V35)
+	s.send(`{"id":1,"amount":"ann"}`)
+	s.crash(before(func(e simcluster.Event) bool { return strings.HasPrefix(e.SQL, "DELETE") }))
+	s.exec("UPDATE dlq.dead_letters SET payload = '', payload_kind = 'erased' WHERE evidence = 'staging'")
+	s.Advance(80 * time.Hour) // the label of the letters is free again
+	s.promote()
+	s.want("SELECT payload_kind AS a FROM dlq.letters", "erased")
+	s.want("SELECT count(*) AS a FROM shop.orders_staging", "0")
 }
 
 func TestNeitherALongRefusalNorAKeyedTargetGetsStuck(t *testing.T) {

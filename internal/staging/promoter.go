@@ -86,7 +86,8 @@ func (p *Promoter) Promote(ctx context.Context) ([]Result, error) {
 	results, names := make([]Result, len(p.stages)), make([]string, len(p.stages))
 	var busy []int
 	for i, s := range p.stages {
-		results[i], names[i], s.last = Result{Database: s.job.Job.Database, Job: s.job.Job.Name}, s.job.Job.String(), ""
+		results[i], names[i] = Result{Database: s.job.Job.Database, Job: s.job.Job.Name}, s.job.Job.String()
+		s.last, s.cleared = "", ""
 		busy = append(busy, i)
 	}
 	if err := p.store.Client().SyncClock(ctx); err != nil {
