@@ -111,6 +111,7 @@ func TestJSONIsCutAsRoutineLoadDoes(t *testing.T) {
 			`{"a":1} {"a":2} {"b":"\u00`: `truncated |{"a":1}| |{"a":2}| rest {"b":"\u00`,
 			"{\"b\":\"\xe2\x82":          "truncated rest {\"b\":\"\xe2\x82",
 			"{\"b\":\"\xffx":             "unclear rest {\"b\":\"\xffx",
+			"{\"a\":1}{\"b\":\"\xe2":     "unclear |{\"a\":1}| rest {\"b\":\"\xe2",
 			`{"a":1,}`:                   `read |{"a":1,}|unsure malformed`,
 			`{"a":1,"b":"\ud800"}`:       `read |{"a":1,"b":"\ud800"}|unsure malformed`,
 			`{"a":tru} {"a":2}`:          `unclear |{"a":tru}|unsure malformed |{"a":2}|`,

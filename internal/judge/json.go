@@ -137,12 +137,17 @@ func (j *Judge) cutJSON(b []byte, start int) Result {
 	default:
 		r.sawObject, result = true, j.cutStream(b, start)
 	}
-	// simdjson leaves a stream's unfinished character out of its check, and may give up on a broken stream before it.
-	if stream := b[start] == '{'; !utf8.Valid(b) && (result.Fate != Truncated || !endsInsideRune(b)) {
-		if j.spans = j.spans[:0]; stream && result.Fate != Read && result.Fate != Fatal {
+	// simdjson may give up on a broken stream before it checks the UTF-8, and may leave an unfinished character out.
+	if !utf8.Valid(b) {
+		switch {
+		case b[start] == '[' || result.Fate == Read || result.Fate == Fatal:
+			return fatal(deadletter.InvalidUTF8, "%s", invalidUTF8("message", b))
+		case result.Fate != Truncated || !endsInsideRune(b):
+			j.spans = j.spans[:0]
 			return unclear(b, deadletter.InvalidUTF8, invalidUTF8("message", b))
+		case len(result.Rest) < len(b)-start:
+			return unclear(result.Rest, deadletter.InvalidUTF8, "The message ends in the middle of a character")
 		}
-		return fatal(deadletter.InvalidUTF8, "%s", invalidUTF8("message", b))
 	}
 	// Valid JSON holds no such character, so only damage is worth the search.
 	if result.Fate != Read || len(j.spans) > 0 && j.spans[len(j.spans)-1].malformed {
