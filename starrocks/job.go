@@ -41,7 +41,7 @@ const (
 	Unstable     JobState = "UNSTABLE" // running, and over an hour behind
 	Paused       JobState = "PAUSED"
 	Stopped      JobState = "STOPPED"
-	Cancelled    JobState = "CANCELLED" //nolint:misspell // StarRocks' spelling
+	Cancelled    JobState = "CANCELLED"
 )
 
 // Ended reports whether a job in this state can never run again.

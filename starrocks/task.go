@@ -39,7 +39,7 @@ func fateOf(state, reason string) Fate {
 	switch state {
 	case "FINISHED", "VISIBLE", "COMMITTED", "COMMITED": //nolint:misspell // tasks are printed with one T
 		return Committed
-	case "CANCELLED", "ABORTED": //nolint:misspell // StarRocks' spelling
+	case "CANCELLED", "ABORTED":
 		if LoadedNothing(reason) {
 			return NothingLoaded
 		}

@@ -48,7 +48,7 @@ const (
 	PausedByOffset      Health = "paused_offset"       // its offset is not in the topic
 	PausedByOutage      Health = "paused_infrastructure"
 	PausedUnknown       Health = "paused_unknown" // the reason was lost in an FE restart or failover
-	Cancelled           Health = "cancelled"      //nolint:misspell // as StarRocks spells the state
+	Cancelled           Health = "cancelled"
 	PausedByPerson      Health = "paused_by_person"
 	Healthy             Health = "healthy"
 	Idle                Health = "idle"
