@@ -70,7 +70,7 @@ func (rd *reader) csv() bool { return rd.job.Settings.Format == "csv" }
 // bare reports whether a row is also a message that the job reads.
 func (rd *reader) bare() bool {
 	s := rd.job.Settings
-	return s.Format != "avro" && s.JSONRoot == "" && !s.StripOuterArray && s.Envelope == ""
+	return s.Format != "avro" && s.JSONRoot == "" && !s.StripOuterArray && s.Envelope == "" && len(rd.between) == 1
 }
 
 // read gives an item its rows, repaired, or ends it. Its errors are not the letter's fault.

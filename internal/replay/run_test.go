@@ -3,6 +3,7 @@ package replay_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -143,4 +144,14 @@ func TestAJobThatHasEndedOrWasCreatedAgain(t *testing.T) {
 	s.execute(replay.Options{Limit: 1, Method: replay.Method{Settings: replay.OldSettings}}, replay.Counts{Loaded: 1})
 	s.execute(by(replay.Method{Settings: replay.NewSettings}), replay.Counts{Loaded: 1})
 	s.expect("id, amount", "shop.orders", "1 NULL", "2 NULL", "3 7")
+}
+
+func TestARateSetsTheSizeOfBatchesAndTheWaitBetweenThem(t *testing.T) {
+	s := mended(t, schema.V31, 3)
+	var done []int64
+	began := time.Now()
+	s.execute(replay.Options{Pace: replay.Pace{Rate: 2, Progress: func(p replay.Progress) { done = append(done, p.Done) }}}, replay.Counts{Loaded: 3})
+	if took := time.Since(began); !slices.Equal(done, []int64{0, 2, 3}) || took < time.Second {
+		t.Errorf("progress was %v, in %s", done, took)
+	}
 }

@@ -61,7 +61,8 @@ func (t *topicRoute) decide(ctx context.Context, items []*item) error {
 		if err := t.read(ctx, it); err != nil {
 			return err
 		}
-		if it.fate == NoSource && it.message != nil && t.jq == nil { // Avro that only the job itself can load
+		// Avro that no trial can judge goes as it is, unless it has stalled the job before.
+		if it.fate == NoSource && it.message != nil && t.jq == nil && (t.own == nil || it.Outcome == deadletter.OutcomeRejected) {
 			it.end(Loads, "", "", "")
 		} else {
 			tried = append(tried, it)
