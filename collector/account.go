@@ -12,6 +12,9 @@ import (
 	"github.com/srdlq/srdlq/store"
 )
 
+// undecidedFor is how long a task that the counters do not decide waits for others to be listed or found.
+const undecidedFor = time.Minute
+
 // settleTasks makes letters of a job's queued tasks and books their rows in its windows. The surest go first, so that
 // what they leave unexplained can decide the rest.
 func (p *pass) settleTasks(ctx context.Context, j *job) error {
@@ -20,6 +23,7 @@ func (p *pass) settleTasks(ctx context.Context, j *job) error {
 		if j.isLoad() {
 			p.openLoadWindow(j, t)
 		}
+		t.Queued = t.Queued || j.ledger.queuedIn(t) != nil // its row in the store does not say
 		p.restate(j, t)
 		switch {
 		case !p.ready(j, t):
@@ -49,7 +53,7 @@ func (p *pass) settleTasks(ctx context.Context, j *job) error {
 		switch {
 		case t.Outcome == store.TaskCounted:
 			err = p.settleCounted(ctx, j, t)
-		case unsure[t.ID] && awaited && p.spool.has(t.ID): // the logs still to come may make the sum come out
+		case unsure[t.ID] && p.spool.has(t.ID) && (awaited || p.now.Sub(t.SeenAt) < undecidedFor): // the sum may yet come out
 			t.GapCause = deadletter.GapFateUnknown
 		default:
 			err = p.settleUncounted(ctx, j, t, unsure[t.ID])

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/store"
 )
 
@@ -22,7 +23,7 @@ type ledger struct {
 type window struct {
 	store.Window
 	room       int64 // the rows that no task accounts for
-	elastic    bool  // it has a task of unknown size, which explains whatever the others leave
+	elastic    bool  // it has a capped log of unknown size, which explains whatever the other tasks leave
 	cycle      int   // that made it, or 0 if it was read from the store
 	searchedAt time.Time
 }
@@ -119,7 +120,7 @@ func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger, 
 		return err
 	}
 	for _, w := range open {
-		ledgers[w.JobID].open = append(ledgers[w.JobID].open, &window{Window: w.Window, room: w.Unexplained, elastic: w.Cause != w.GapCause})
+		ledgers[w.JobID].open = append(ledgers[w.JobID].open, &window{Window: w.Window, room: w.Unexplained, elastic: w.Cause == deadletter.GapLogCapped})
 	}
 	blocking, err := c.store.BlockingLetters(ctx, ids)
 	if err != nil {

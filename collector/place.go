@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/srdlq/srdlq/store"
+	"github.com/srdlq/srdlq/deadletter"
 )
 
 // distance is how far a time lies outside a window, beyond what the clocks can be off by.
@@ -99,6 +99,7 @@ func (p *pass) account(l *ledger, t *task, rows int64) {
 		return
 	}
 	t.WindowSeq = w.Seq
+	w.elastic = w.elastic || t.Rejected == nil && t.GapCause == deadletter.GapLogCapped
 	more := rows - t.Accounted
 	if more > w.room {
 		p.borrow(l, w, more-w.room)
@@ -106,7 +107,6 @@ func (p *pass) account(l *ledger, t *task, rows int64) {
 	more = min(more, max(w.room, 0))
 	w.room -= more
 	t.Accounted += more
-	w.elastic = w.elastic || t.Rejected == nil && t.GapCause != "" && t.FetchState != store.FetchPending
 }
 
 // borrow moves up to so many unexplained rows to w, from the nearest windows that have them.
@@ -123,7 +123,9 @@ func (p *pass) borrow(l *ledger, w *window, rows int64) {
 		}
 		lender.room, lender.Borrowed = lender.room-n, lender.Borrowed-n
 		w.room, w.Borrowed = w.room+n, w.Borrowed+n
-		rows -= n
+		if rows -= n; w.elastic && lender.GapCause == deadletter.GapNeverSeen {
+			lender.GapCause, lender.elastic = deadletter.GapLogCapped, true // the capped task may be the lender's
+		}
 		p.touch(lender)
 		p.touch(w)
 	}
