@@ -84,6 +84,7 @@ func (p *pass) decideOutcomes(j *job, tasks []*task) (unsure map[string]bool) {
 	}
 	for _, w := range j.ledger.open {
 		if c := contests[w]; c != nil {
+			c.widen(j.ledger)
 			c.doubt(rolledBack[w])
 			c.decide(unsure)
 			p.bookClaims(j, c)
@@ -146,6 +147,27 @@ func (c *contest) add(claim claim, windows []*window) {
 		if !slices.Contains(c.windows, w) {
 			c.windows = append(c.windows, w)
 		}
+	}
+}
+
+// widen takes in the bordering windows if they have just the rows that the claims lack: one of their tasks was put here.
+func (c *contest) widen(l *ledger) {
+	wider, lack := slices.Clone(c.windows), int64(0)
+	for _, claim := range c.claims {
+		if lack += claim.rows; claim.task.Fate != starrocks.NothingLoaded {
+			return
+		}
+	}
+	for _, w := range l.open {
+		if w.room > 0 && !slices.Contains(wider, w) && slices.ContainsFunc(c.windows, w.borders) {
+			wider = append(wider, w)
+		}
+	}
+	for _, w := range wider {
+		lack -= max(w.room, 0)
+	}
+	if lack == 0 {
+		c.windows = wider
 	}
 }
 
