@@ -58,7 +58,7 @@ func outlastRetention(r *run) {
 		r.require(always)
 		for id := range r.history.settled {
 			if !r.history.gone[id] {
-				r.Sim.Advance(time.Minute)
+				r.Sim.Advance(20 * time.Minute) // a sweep that lost its lease is not tried again for an hour
 				return fmt.Errorf("retention has not removed the %s letter %s", r.history.triage[id], id)
 			}
 		}
