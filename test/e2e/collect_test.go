@@ -91,7 +91,7 @@ func TestRejectedRowsBecomeLettersOnceEach(t *testing.T) {
 }
 
 func TestAPoisonMessageIsOneLetterHoweverOftenItIsRetried(t *testing.T) {
-	harness.AnyCluster(t, func(t *testing.T, c *harness.Cluster) {
+	harness.AnyCluster(t, func(_ *testing.T, c *harness.Cluster) {
 		orders := c.CreateJob(strictJSONJob("orders", 1))
 		agent := c.Agent(logsOnly)
 		agent.Start()

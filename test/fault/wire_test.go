@@ -52,8 +52,8 @@ func (w *wire) see(e simcluster.Event) {
 	<-t.release
 }
 
-// awaitCycles waits until some agent has begun n more cycles, and reports whether one did within the limit.
-func (w *wire) awaitCycles(n int, limit time.Duration) bool {
+// awaitCycles waits until some agent has begun n more cycles, or for the limit: in an outage none may.
+func (w *wire) awaitCycles(n int, limit time.Duration) {
 	start := map[string]int{}
 	expired := time.After(limit)
 	for first := true; n > 0; first = false {
@@ -72,10 +72,9 @@ func (w *wire) awaitCycles(n int, limit time.Duration) bool {
 		select {
 		case <-begun:
 		case <-expired:
-			return false
+			return
 		}
 	}
-	return true
 }
 
 // point is a kind of place in a cycle.
