@@ -34,11 +34,11 @@ func TestTheCommandsOfTheReplayPageRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	script := replayScene
+	var commands []string
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-		script += strings.ReplaceAll(block[1], "fixed.csv", "$WORK/fixed.csv")
+		commands = append(commands, strings.ReplaceAll(block[1], "fixed.csv", "$WORK/fixed.csv"))
 	}
-	script += "stdout '^2 +would be sent$'\n" // the page's last command, after one letter has been loaded
+	script := replayScene + strings.Join(commands, "") + "stdout '^2 +would be sent$'\n" // one of the three has been loaded by then
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "replay.txtar"), []byte(script), 0o600); err != nil {
 		t.Fatal(err)
