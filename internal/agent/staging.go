@@ -49,7 +49,7 @@ func (p promotion) Run(ctx context.Context, feed *Feed) error {
 
 func (p promotion) Once(ctx context.Context, report collector.Report) error {
 	if report.StoreErr != nil {
-		return nil //nolint:nilerr // the agent reports it
+		return nil // the agent reports it
 	}
 	promoter, release := p.open(ctx)
 	defer release()
