@@ -26,6 +26,10 @@ const (
 	maxEditBytes = 256 << 20
 )
 
+var fileKinds = []deadletter.PayloadKind{
+	"", deadletter.PayloadMessage, deadletter.PayloadRow, deadletter.PayloadRendered, deadletter.PayloadFragment, deadletter.PayloadNone, deadletter.PayloadErased,
+}
+
 // Edits are the payloads of an edited export, by letter.
 type Edits struct{ records map[string]export.Record }
 
@@ -36,6 +40,8 @@ func ReadEdits(r io.Reader) (*Edits, error) {
 		switch size += len(record.Payload); {
 		case record.Kind == deadletter.PayloadRedacted:
 			return fmt.Errorf("line %d: the payload is redacted, and would load masks in place of values", record.Line)
+		case !slices.Contains(fileKinds, record.Kind):
+			return fmt.Errorf("line %d: payload_kind is not one that an export has: leave it as it was, or set it to row", record.Line)
 		case len(e.records) == maxEdits || size > maxEditBytes:
 			return fmt.Errorf("line %d: a file may hold %d letters and %d MiB of payloads: split it, or repair with --jq", record.Line, maxEdits, maxEditBytes>>20)
 		}

@@ -102,8 +102,11 @@ func TestAnEditedExportLoadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 	s.expect("id, amount", "shop.orders", "1 1", "2 2")
 	s.expect("payload, status", "dlq.letters", "1,one,a replayed", "2,two,b replayed", "3,three,c open")
-	if _, err := replay.ReadEdits(strings.NewReader("id,payload,payload_encoding,payload_kind\n" + rows[2]["id"] + ",***,utf8,redacted\n")); err == nil {
-		t.Error("a redacted payload was taken")
+	for kind, cause := range map[string]string{"redacted": "line 2: the payload is redacted", "row.": "line 2: payload_kind"} {
+		_, err := replay.ReadEdits(strings.NewReader("id,payload,payload_encoding,payload_kind\n" + rows[2]["id"] + ",***,utf8," + kind))
+		if err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: got %v", kind, err)
+		}
 	}
 }
 
