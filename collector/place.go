@@ -6,11 +6,30 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/store"
 )
 
 // distance is how far a time lies outside a window, beyond what the clocks can be off by.
 func (w *window) distance(t time.Time) time.Duration {
 	return max(w.StartedAt.Sub(t)-clockSlack, t.Sub(w.EndedAt)-clockSlack, 0)
+}
+
+// spokenFor reports whether w's room is more likely some other task's than that of a task which suits it only by time.
+func (w *window) spokenFor() bool { return w.elastic || w.reserved }
+
+// reserve marks the windows that undecided tasks are known, or likely, to belong to.
+func (l *ledger) reserve(tasks []*task) {
+	for _, w := range l.open {
+		w.reserved = false
+	}
+	for _, t := range tasks {
+		if _, stated := statedOutcome(t); stated || t.Outcome != store.TaskUnknown || t.LoadID == 0 && l.queuedIn(t) == nil {
+			continue
+		}
+		if w := l.home(t, 0); w != nil {
+			w.reserved = true
+		}
+	}
 }
 
 // borders reports whether one task's time could suit both windows.
@@ -66,7 +85,7 @@ func (l *ledger) home(t *task, rows int64) *window {
 			return cmp.Or(byTime, last(a.EndedAt.Before(t.SeenAt), b.EndedAt.Before(t.SeenAt)),
 				cmp.Compare(a.EndedAt.Sub(t.SeenAt).Abs(), b.EndedAt.Sub(t.SeenAt).Abs()))
 		}
-		return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
+		return cmp.Or(byTime, last(a.spokenFor(), b.spokenFor()), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
 	})
 	if best.distance(t.time()) > maxStray {
 		return nil
@@ -113,7 +132,7 @@ func (p *pass) account(l *ledger, t *task, rows int64) {
 func (p *pass) borrow(l *ledger, w *window, rows int64) {
 	lenders := slices.Clone(l.open)
 	slices.SortStableFunc(lenders, func(a, b *window) int {
-		return cmp.Or(last(!a.borders(w), !b.borders(w)), last(a.elastic, b.elastic),
+		return cmp.Or(last(!a.borders(w), !b.borders(w)), last(a.spokenFor(), b.spokenFor()),
 			cmp.Compare(max(a.Seq-w.Seq, w.Seq-a.Seq), max(b.Seq-w.Seq, w.Seq-b.Seq)))
 	})
 	for _, lender := range lenders {

@@ -3,6 +3,7 @@ package collector
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -56,7 +57,11 @@ func (c *Collector) describeState(r *Report) {
 			unread[t.JobID] = append(unread[t.JobID], t.time().Add(c.opts.LogRetention))
 		}
 	}
-	for id, j := range c.jobs {
+	r.Jobs = make([]JobStatus, 0, len(c.jobs))
+	for _, j := range slices.SortedFunc(maps.Values(c.jobs), func(a, b *job) int {
+		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	}) {
+		id := j.ID
 		if c.lease.Term(resource(id)) != 0 {
 			r.Held = append(r.Held, id)
 		}
@@ -73,9 +78,6 @@ func (c *Collector) describeState(r *Report) {
 		r.Jobs = append(r.Jobs, s)
 	}
 	slices.Sort(r.Held)
-	slices.SortFunc(r.Jobs, func(a, b JobStatus) int {
-		return cmp.Or(cmp.Compare(a.Job.Database, b.Job.Database), cmp.Compare(a.Job.Name, b.Job.Name), cmp.Compare(a.Job.ID, b.Job.ID))
-	})
 	r.Hidden = c.hidden
 	r.SpoolBytes, r.SpoolFull = c.spool.usage()
 	r.SpoolFull = r.SpoolFull || c.queueFull()

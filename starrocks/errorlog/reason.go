@@ -106,6 +106,9 @@ func (w *wording) codeFor(f fields) deadletter.Code {
 // Reason classifies a task's abort reason or a job's OtherMsg. fatal is true when the JSON or Avro reader
 // gave up on a message in Kafka, so that every retry will abort too. Any other reason is UNKNOWN and not fatal.
 func Reason(abortReason string) (code deadletter.Code, fatal bool) {
+	if abortReason == "" { // as for most jobs, in every cycle
+		return deadletter.Unknown, false
+	}
 	// The frontend wraps the backend's words in its own, and row data may follow them: the earliest wording counts.
 	code, first := deadletter.Unknown, len(abortReason)
 	for i := range wordings {
