@@ -40,7 +40,7 @@ type job struct {
 // snapshot is one poll of a job.
 type snapshot struct {
 	At         time.Time          `json:"at"`
-	ListedAt   time.Time          `json:"listed_at,omitzero"` // when that poll began to list tasks
+	Since      time.Time          `json:"since,omitzero"` // the same process's poll before, or its first look
 	Counters   starrocks.Counters `json:"counters"`
 	Offsets    starrocks.Offsets  `json:"offsets,omitempty"`
 	Logs       []string           `json:"logs,omitempty"` // task ids
@@ -61,10 +61,10 @@ func (j *job) eventful() bool {
 }
 
 // observe records a poll. When the queue is full, it is merged with the poll before, which loses only detail.
-func (j *job) observe(live starrocks.Job, listedAt, now time.Time, full bool) {
+func (j *job) observe(live starrocks.Job, since, now time.Time, full bool) {
 	j.define(store.JobDefinition{Source: live.Source, Settings: live.Settings})
 	s := snapshot{
-		At: now, ListedAt: listedAt, Counters: live.Counters, Offsets: live.Offsets, Paused: live.State == starrocks.Paused,
+		At: now, Since: since, Counters: live.Counters, Offsets: live.Offsets, Paused: live.State == starrocks.Paused,
 		SettingsID: j.settingsID, Overflow: full,
 	}
 	for _, log := range live.Logs {
@@ -73,6 +73,7 @@ func (j *job) observe(live starrocks.Job, listedAt, now time.Time, full bool) {
 	j.status = Assess(j.status, live, now)
 	s.Rollback = j.rollbackSign(live)
 	if prev := j.last; prev != nil {
+		s.Since = prev.At
 		s.Quiet = s.Counters.ErrorRows == prev.Counters.ErrorRows && s.SettingsID == prev.SettingsID &&
 			kindOf(*prev, s) == store.WindowNormal
 	}

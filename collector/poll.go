@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,7 +108,7 @@ func (c *Collector) observeJob(live starrocks.Job, now time.Time, full bool) {
 		return
 	}
 	if live.HasCounters() {
-		j.observe(live, c.listedAt, now, full)
+		j.observe(live, cmp.Or(c.firstPoll, c.listedAt), now, full)
 	}
 	j.live = live
 	for _, log := range live.Logs {

@@ -103,8 +103,8 @@ func (j *job) nextWindow(s snapshot, before *snapshot) (store.Window, bool) {
 	if before != nil && before.At.After(w.StartedAt) {
 		w.StartedAt = before.At
 	}
-	if !s.ListedAt.IsZero() && w.StartedAt.After(s.ListedAt) {
-		w.StartedAt = s.ListedAt // the process that made the poll before read the cluster's clock a little ahead
+	if ahead := w.StartedAt.Sub(s.Since); ahead > 0 && ahead < clockSlack {
+		w.StartedAt = s.Since // the process that made the poll before read the cluster's clock a little ahead
 	}
 	w.NewLogs = slices.DeleteFunc(slices.Clone(s.Logs), func(id string) bool { return slices.Contains(prev.Logs, id) })
 	switch w.Kind {
