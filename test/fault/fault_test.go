@@ -30,7 +30,7 @@ func TestEveryFault(t *testing.T) {
 	harness.EachVersion(t, func(t *testing.T, version schema.Version) {
 		turn := slices.Index(schema.Versions(), version)
 		r := newRun(t, *firstSeed, func(*run) setup {
-			return setup{Options: simcluster.Options{Version: version, FEs: 2, BEs: 3}, Jobs: 2, Operate: turn%2 == 0, WriteBy: "auto"}
+			return setup{Options: simcluster.Options{Version: version, FEs: 2, BEs: 3}, Jobs: 2, Operate: turn%2 == 0, Recover: turn%3 == 0, WriteBy: "auto"}
 		})
 		var share []action
 		for i := turn; i < len(actions); i += len(schema.Versions()) {

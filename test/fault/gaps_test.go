@@ -139,6 +139,9 @@ func checkGaps(r *run, s *state, report report) {
 		if total != int64(len(j.missing)) {
 			report(4, "%s lacks %d rows, and its gaps are %v", j.Name, len(j.missing), gaps)
 		}
+		if r.Recover {
+			continue // checkRecovered asks for more
+		}
 		excuses := r.excuses(j)
 		if i := slices.IndexFunc(excuses, func(c causes) bool { return len(c) == 0 }); i >= 0 {
 			report(4, "%s lacks the row %q of task %.8s, whose evidence is there; its gaps are %v",

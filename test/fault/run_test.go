@@ -25,10 +25,10 @@ const (
 type setup struct {
 	simcluster.Options
 	Jobs    int
-	Operate bool // the agents may list transactions and nodes
+	Operate bool // the agents may list transactions and nodes, and run trials
 	Earlier bool // the jobs reject rows before the first agent starts
 	Gentle  bool // no fault destroys evidence
-	Recover bool // kafka.recover; [run.excuses] says which rows may then still be missing
+	Recover bool // kafka.recover
 	WriteBy string
 }
 
@@ -54,6 +54,7 @@ func drawSetup(r *run) setup {
 	if s.Version == schema.V42 {
 		s.RejectedRecordSync, s.RandomLogSuffix, s.BEAuth = r.chance(60), r.chance(30), r.chance(30)
 	}
+	s.Recover = r.chance(50)
 	return s
 }
 
@@ -134,7 +135,7 @@ func (r *run) newAgent(user string) *agent {
 		"SELECT ON ALL VIEWS IN DATABASE {store}", "SELECT ON ALL TABLES IN ALL DATABASES",
 	}
 	if r.Operate {
-		grants = append(grants, "OPERATE ON SYSTEM")
+		grants = append(grants, "OPERATE ON SYSTEM", "DROP ON ALL TABLES IN DATABASE {store}")
 	}
 	for _, grant := range grants {
 		r.Exec(fmt.Sprintf("GRANT %s TO USER '%s'@'%%'", grant, user))
@@ -142,6 +143,7 @@ func (r *run) newAgent(user string) *agent {
 	return &agent{user: user, Agent: r.Agent(harness.Settings{
 		"starrocks.user": user, "starrocks.timeout": timeout.String(), "schedule": interval.String(),
 		"collect.lease": lease.String(), "store.write_by": r.WriteBy, "kafka.recover": fmt.Sprint(r.Recover),
+		"kafka.timeout": timeout.String(),
 	})}
 }
 

@@ -55,7 +55,7 @@ func (r *run) observe() *state {
 	var rejected []harness.Row
 	present := map[string]bool{}
 	for _, letter := range s.letters {
-		if present[letter["id"]] = true; letter["outcome"] == "rejected" {
+		if present[letter["id"]] = true; letter["outcome"] == "rejected" || letter["window_seq"] != "" { // cleared by a rewind
 			if r.history.letters[letter["id"]] == nil {
 				r.history.letters[letter["id"]] = letter
 			}
@@ -143,6 +143,10 @@ func (r *run) countOutcome() {
 	for _, gap := range r.Query("SELECT cause, missing FROM {store}.gaps") {
 		r.tally["rows missing: "+gap["cause"]] += int(harness.Int(gap, "missing"))
 	}
+	for _, w := range r.Query("SELECT state FROM {store}.recoveries") {
+		r.tally["windows in recovery: "+w["state"]]++
+	}
+	r.tally["letters cleared by a rewind"] += len(r.Query("SELECT id FROM {store}.dead_letters WHERE outcome = 'cleared' AND window_seq IS NOT NULL"))
 	r.tally["letters removed by retention"] += len(r.history.gone)
 }
 
@@ -164,7 +168,8 @@ func (r *run) dump() string {
 	for _, table := range []struct{ name, filter, columns, order string }{
 		{"load_tasks", "outcome <> 'rolled_back' OR log_entries <> 1 OR rejected_rows > 0", "job_name task_id fate outcome ended_at seen_at fetch_state window_seq rejected_rows accounted_rows captured_rows gap_cause", "seen_at"},
 		{"job_windows", "rejected_rows <> 0 OR borrowed_rows <> 0 OR kind <> 'normal' OR seq < 9", "job_name seq kind started_at ended_at rejected_rows borrowed_rows rejected_total aborted_tasks rollback_sign new_logs", "seq"},
-		{"gaps", "true", "job_name seq cause missing", "seq"},
+		{"gaps", "true", "job_name seq cause recovery missing", "seq"},
+		{"dead_letters", "true", "job_name id outcome evidence task_id window_seq kafka_partition kafka_offset payload", "window_seq"},
 	} {
 		rows, err := r.TryQuery(fmt.Sprintf("SELECT * FROM {store}.%s WHERE %s ORDER BY job_name, %s", table.name, table.filter, table.order))
 		fmt.Fprintf(&b, "%s: %s (error: %v)\n", table.name, table.columns, err)
