@@ -39,7 +39,7 @@ func TestTheScoreTellsLostDoubledAndGarbledRows(t *testing.T) {
 
 func TestSrdlqAndTheScriptPlayTheSameTraffic(t *testing.T) {
 	t.Parallel()
-	o, err := newBench(t).play(t.Context(), scenario{name: "short", intervals: 4, bad: func(int, int) int { return 2 }, downFrom: 2, downTo: 3}, schema.V35)
+	o, err := newBench(t).play(t.Context(), scenario{name: "short", intervals: 4, bad: func(int, int) int { return 2 }, downFrom: 2, downTo: 3}, schema.V35, logsOnly)
 	if err != nil {
 		t.Fatal(err)
 	}

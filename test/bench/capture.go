@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/srdlq/srdlq/test/simcluster"
 	"github.com/srdlq/srdlq/test/simcluster/schema"
@@ -48,21 +49,26 @@ type outcome struct {
 }
 
 func measureCapture(ctx context.Context, b *bench) error {
-	t := newTable(2, "Scenario", "StarRocks", "Rejected", "Logged", "srdlq: captured", "reported missing", "duplicates", "garbled",
-		"Script: captured", "duplicates", "garbled")
+	t := newTable(2, "Scenario", "StarRocks", "Rejected", "Logged", "srdlq: captured", "duplicates", "garbled",
+		"Without Kafka: captured", "reported missing", "Script: captured", "duplicates", "garbled")
 	for _, s := range scenarios() {
 		for _, version := range schema.Versions() {
-			o, err := b.play(ctx, s, version)
-			if err != nil {
+			whole, wholeErr := b.play(ctx, s, version, "")
+			o, err := b.play(ctx, s, version, logsOnly)
+			if err := errors.Join(wholeErr, err); err != nil {
 				return fmt.Errorf("%s on %s: %w", s.name, version, err)
 			}
+			faults := whole.srdlq.faults(whole.missing, true)
+			if whole.missing > 0 {
+				faults = append(faults, fmt.Sprintf("%d rows were not recovered", whole.missing))
+			}
 			// 3.1 lists no tasks, so it has no route to a log but the job's last three URLs.
-			for _, fault := range o.srdlq.faults(o.missing, version >= schema.V33) {
+			for _, fault := range append(faults, o.srdlq.faults(o.missing, version >= schema.V33)...) {
 				b.missf("%s on %s: %s", s.name, version, fault)
 			}
 			captured := func(s score) string { return fmt.Sprintf("%s (%s)", count(s.captured), share(s.captured, s.rejected)) }
 			t.add(s.name, version.String(), count(o.srdlq.rejected), count(o.srdlq.logged),
-				captured(o.srdlq), count(o.missing), count(o.srdlq.duplicates), count(o.srdlq.garbled),
+				captured(whole.srdlq), count(whole.srdlq.duplicates), count(whole.srdlq.garbled), captured(o.srdlq), count(o.missing),
 				captured(o.script), count(o.script.duplicates), count(o.script.garbled))
 		}
 	}
@@ -75,13 +81,14 @@ type contest struct {
 	*bench
 	cluster  *simcluster.Cluster
 	dir      string
+	settings string
 	script   *script
 	agent    *agent // nil while it is down
 	messages messages
 }
 
-func (b *bench) play(ctx context.Context, s scenario, version schema.Version) (_ outcome, err error) {
-	c := &contest{bench: b}
+func (b *bench) play(ctx context.Context, s scenario, version schema.Version, settings string) (_ outcome, err error) {
+	c := &contest{bench: b, settings: settings}
 	if c.dir, err = os.MkdirTemp(b.dir, "capture-"); err != nil {
 		return outcome{}, err
 	}
@@ -105,7 +112,28 @@ func (b *bench) play(ctx context.Context, s scenario, version schema.Version) (_
 			return outcome{}, err
 		}
 	}
+	if settings != logsOnly {
+		err = c.awaitRecovery()
+	}
+	if err != nil {
+		return outcome{}, err
+	}
 	return c.judge()
+}
+
+// awaitRecovery allows further cycles, since recovery runs beside them and not in step.
+func (c *contest) awaitRecovery() error {
+	for range 300 {
+		open, err := number(c.cluster, "SELECT count(*) FROM dlq.window_coverage WHERE rejected > 0 AND coalesce(recovery, 'pending') = 'pending'")
+		if err != nil || open == 0 {
+			return err
+		}
+		time.Sleep(50 * time.Millisecond)
+		if err := c.agent.cycle(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // step plays one interval: messages, a round of tasks, and one poll each.
@@ -115,7 +143,7 @@ func (c *contest) step(ctx context.Context, s scenario, i int) (err error) {
 		err = c.stopAgent()
 		c.cluster.Advance(interval)
 	} else if c.agent == nil {
-		c.agent, err = c.startAgent(ctx, c.cluster, c.dir, logsOnly)
+		c.agent, err = c.startAgent(ctx, c.cluster, c.dir, c.settings)
 	}
 	if err != nil {
 		return err

@@ -30,6 +30,8 @@ func parts() []part {
 	return []part{
 		{"capture", measureCapture},
 		{"scale", measureScale},
+		{"speed", measureSpeed},
+		{"memory", measureMemory},
 		{"export", measureExport},
 	}
 }

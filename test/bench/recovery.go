@@ -1,0 +1,194 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/srdlq/srdlq/internal/kafka"
+	"github.com/srdlq/srdlq/internal/recovery"
+	"github.com/srdlq/srdlq/internal/trial"
+	"github.com/srdlq/srdlq/store"
+)
+
+const (
+	speedMessages = 1_000_000
+	speedRuns     = 5
+	speedTarget   = 4.0 // times the rate of encoding/json
+	memoryTarget  = 200_000_000
+)
+
+// reader goes through all the messages of a window.
+type reader struct {
+	name string
+	read func(context.Context) (time.Duration, error)
+}
+
+// measureSpeed compares recovery with other ways to read the same topic. They take turns, so that noise hits all alike.
+func measureSpeed(ctx context.Context, b *bench) error {
+	asJSON, asCSV := wide{"json", speedMessages, 1000}, wide{"csv", speedMessages, 1000}
+	var clusters []staged
+	for _, w := range []wide{asJSON, asCSV} {
+		s, err := w.stage(ctx, filepath.Join(b.dir, "speed-"+w.format))
+		if err != nil {
+			return err
+		}
+		defer s.close()
+		clusters = append(clusters, s)
+	}
+	var source bytes.Buffer
+	tokens := jsontext.NewDecoder(&source)
+	readers := []reader{
+		{"bare consume", clusters[0].consume(func([]byte) error { return nil })},
+		{"tokenising only", clusters[0].consume(func(value []byte) (err error) {
+			source = *bytes.NewBuffer(value)
+			for tokens.Reset(&source, jsontext.AllowDuplicateNames(true)); err == nil; {
+				_, err = tokens.ReadToken()
+			}
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		})},
+		{"encoding/json into a map", clusters[0].consume(func(value []byte) error { return json.Unmarshal(value, new(map[string]any)) })},
+		{"recovery, JSON", clusters[0].recoverAll(asJSON)},
+		{"recovery, CSV", clusters[1].recoverAll(asCSV)},
+	}
+	took := make([][]time.Duration, len(readers))
+	for range speedRuns {
+		for i, r := range readers {
+			runtime.GC()
+			d, err := r.read(ctx)
+			if err != nil {
+				return fmt.Errorf("%s: %w", r.name, err)
+			}
+			took[i] = append(took[i], d)
+		}
+	}
+	rate := func(i int) float64 { return speedMessages / slices.Sorted(slices.Values(took[i]))[speedRuns/2].Seconds() }
+	t := newTable(1, "Reader", "Messages a second", "Times encoding/json", "Times tokenising")
+	for i, r := range readers {
+		t.add(r.name, count(int(rate(i))/1000*1000), fmt.Sprintf("%.1f", rate(i)/rate(2)), fmt.Sprintf("%.2f", rate(i)/rate(1)))
+	}
+	t.print(b.out, "Speed of recovery")
+	if rate(3) < speedTarget*rate(2) {
+		b.missf("recovery reads JSON at %.1f times the rate of encoding/json, want %v", rate(3)/rate(2), speedTarget)
+	}
+	if rate(4) < rate(3) {
+		b.missf("recovery reads CSV at %.2f of its rate for JSON", rate(4)/rate(3))
+	}
+	return nil
+}
+
+func (s staged) consume(each func(value []byte) error) func(context.Context) (time.Duration, error) {
+	return func(ctx context.Context) (time.Duration, error) {
+		began := time.Now()
+		client, err := kgo.NewClient(kgo.SeedBrokers(s.KafkaAddr()), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"events": {0: kgo.NewOffset().AtStart()}}))
+		if err != nil {
+			return 0, err
+		}
+		defer client.Close()
+		for read := 0; read < speedMessages && err == nil; {
+			fetches := client.PollFetches(ctx)
+			err, read = fetches.Err(), read+fetches.NumRecords()
+			fetches.EachRecord(func(r *kgo.Record) {
+				if err == nil {
+					err = each(r.Value)
+				}
+			})
+		}
+		return time.Since(began), err
+	}
+}
+
+// recoverAll times all that the agent does for a window, from finding it to marking it done, and then undoes that.
+func (s staged) recoverAll(w wide) func(context.Context) (time.Duration, error) {
+	return func(ctx context.Context) (time.Duration, error) {
+		lease := s.store.Lease(store.LeaseOptions{Holder: "bench", Purpose: "collect", TTL: time.Hour})
+		if err := lease.Claim(ctx, []string{strconv.FormatInt(s.jobID, 10)}); err != nil {
+			return 0, err
+		}
+		began := time.Now()
+		pool := kafka.NewPool(kafka.Options{})
+		defer pool.Close()
+		result, err := recovery.New(recovery.Options{
+			Store: s.store, Lease: lease, Kafka: pool, Trials: trial.New(s.store, "bench"),
+			Budget: recovery.Budget{Letters: 1 << 40, ReadBytes: 1 << 40, TrialBytes: 1 << 40},
+		}).Work(ctx, recovery.Scope{Jobs: []int64{s.jobID}})
+		took := time.Since(began)
+		return took, errors.Join(err, result.Obstacle, s.check(w), s.Exec("DELETE FROM dlq.recoveries WHERE seq > 0",
+			"DELETE FROM dlq.dead_letters WHERE task_id IS NULL", "UPDATE dlq.dead_letters SET window_seq = NULL WHERE task_id IS NOT NULL"))
+	}
+}
+
+// measureMemory shows that recovery's memory does not grow with the messages that it reads.
+func measureMemory(ctx context.Context, b *bench) error {
+	t := newTable(0, "Messages", "Rejected rows", "Peak memory (MB)")
+	var peaks []int64
+	for _, w := range []wide{{"json", 1_000_000, 1}, {"json", 10_000_000, 10}} {
+		peak, err := b.peakOfRecovery(ctx, w)
+		if err != nil {
+			return err
+		}
+		if peaks = append(peaks, peak); peak >= memoryTarget {
+			b.missf("recovering %d rows of %d took %d MB", w.rejected(), w.messages, peak/1e6)
+		}
+		t.add(count(w.messages), count(w.rejected()), count(int(peak/1e6)))
+	}
+	t.print(b.out, "Memory of recovery")
+	// When the collector happens to run moves a peak by about this much.
+	if peaks[1] > peaks[0]*115/100 {
+		b.missf("ten times the messages took %d MB, against %d", peaks[1]/1e6, peaks[0]/1e6)
+	}
+	return nil
+}
+
+func (b *bench) peakOfRecovery(ctx context.Context, w wide) (peak int64, err error) {
+	dir, err := os.MkdirTemp(b.dir, "memory-")
+	if err != nil {
+		return 0, err
+	}
+	s, err := w.stage(ctx, dir)
+	if err != nil {
+		return 0, err
+	}
+	defer s.close()
+	config := filepath.Join(dir, "srdlq.yaml")
+	if err := os.WriteFile(config, fmt.Appendf(nil, agentConfig, s.SQLAddr(), s.HTTPAddr(), dir), 0o600); err != nil {
+		return 0, err
+	}
+	var log bytes.Buffer
+	cmd := exec.CommandContext(ctx, b.binary, "recover", "--config", config, "--job", "shop.events", "--execute")
+	cmd.Env, cmd.Stderr = []string{}, &log
+	if err := cmd.Start(); err != nil {
+		return 0, fmt.Errorf("start srdlq: %w", err)
+	}
+	exited := make(chan error)
+	go func() { exited <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-exited:
+			if err != nil || peak == 0 {
+				return 0, fmt.Errorf("srdlq recover, with a peak of %d bytes in /proc: %w: %s", peak, err, bytes.TrimSpace(log.Bytes()))
+			}
+			return peak, s.check(w)
+		case <-time.After(10 * time.Millisecond):
+			if now, err := peakMemory(cmd.Process.Pid); err == nil {
+				peak = now
+			}
+		}
+	}
+}
