@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -70,7 +71,8 @@ func (p *pass) decideOutcomes(j *job, tasks []*task) (unsure map[string]bool) {
 		case windows[0].endedInRatioPause(t):
 			t.Outcome = store.TaskRolledBack
 		default:
-			if t.WindowSeq = windows[0].Seq; !known {
+			t.WindowSeq = 0
+			if t.WindowSeq = cmp.Or(j.ledger.home(t, c.rows), windows[0]).Seq; !known {
 				continue
 			}
 			if contests[windows[0]] == nil {
@@ -84,7 +86,7 @@ func (p *pass) decideOutcomes(j *job, tasks []*task) (unsure map[string]bool) {
 	}
 	for _, w := range j.ledger.open {
 		if c := contests[w]; c != nil {
-			c.widen(j.ledger)
+			c.refit(j.ledger)
 			c.doubt(rolledBack[w])
 			c.decide(unsure)
 			p.bookClaims(j, c)
@@ -150,25 +152,33 @@ func (c *contest) add(claim claim, windows []*window) {
 	}
 }
 
-// widen takes in the bordering windows if they have just the rows that the claims lack: one of their tasks was put here.
-func (c *contest) widen(l *ledger) {
-	wider, lack := slices.Clone(c.windows), int64(0)
+// refit moves a contest among tasks that loaded nothing to windows that have just their rows, if there are such: those
+// most likely theirs, or those that also border on its own, as when a neighbour's task was put in one of them.
+func (c *contest) refit(l *ledger) {
+	var rows int64
+	var homes []*window
 	for _, claim := range c.claims {
-		if lack += claim.rows; claim.task.Fate != starrocks.NothingLoaded {
+		if rows += claim.rows; claim.task.Fate != starrocks.NothingLoaded {
+			return
+		}
+		if w := l.home(claim.task, claim.rows); w != nil && !slices.Contains(homes, w) {
+			homes = append(homes, w)
+		}
+	}
+	wider := slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return !slices.ContainsFunc(c.windows, w.borders) })
+	for _, windows := range [][]*window{c.windows, homes, wider} {
+		if roomOf(windows) == rows {
+			c.windows = windows
 			return
 		}
 	}
-	for _, w := range l.open {
-		if w.room > 0 && !slices.Contains(wider, w) && slices.ContainsFunc(c.windows, w.borders) {
-			wider = append(wider, w)
-		}
+}
+
+func roomOf(windows []*window) (room int64) {
+	for _, w := range windows {
+		room += max(w.room, 0)
 	}
-	for _, w := range wider {
-		lack -= max(w.room, 0)
-	}
-	if lack == 0 {
-		c.windows = wider
-	}
+	return room
 }
 
 // doubt marks the claims that may be of rolled-back tasks. That takes an abort beyond those known and, where no row at
@@ -199,11 +209,9 @@ func (c *contest) doubt(knownAborts int64) {
 const maxSubsetClaims = 12
 
 func (c *contest) decide(unsure map[string]bool) {
-	var room, sum int64
-	hiding := false // tasks may have passed through ErrorLogUrls unseen, and have the very rows that a claim would take
-	for _, w := range c.windows {
-		room, hiding = room+max(w.room, 0), hiding || len(w.NewLogs) >= urlQueue
-	}
+	room, sum := roomOf(c.windows), int64(0)
+	// Tasks may have passed through ErrorLogUrls unseen, and have the very rows that a claim would take.
+	hiding := slices.ContainsFunc(c.windows, func(w *window) bool { return len(w.NewLogs) >= urlQueue })
 	var fitting []claim
 	exact := true // a capped log could add up by chance
 	for _, claim := range c.claims {

@@ -14,8 +14,10 @@ func (w *window) distance(t time.Time) time.Duration {
 	return max(w.StartedAt.Sub(t)-clockSlack, t.Sub(w.EndedAt)-clockSlack, 0)
 }
 
-// spokenFor reports whether w's room is more likely some other task's than that of a task which suits it only by time.
-func (w *window) spokenFor() bool { return w.elastic || w.reserved }
+// lessSpokenFor orders first the window whose room is less likely to be some other task's.
+func lessSpokenFor(a, b *window) int {
+	return cmp.Or(last(a.elastic, b.elastic), last(a.reserved, b.reserved))
+}
 
 // reserve marks the windows that undecided tasks are known, or likely, to belong to.
 func (l *ledger) reserve(tasks []*task) {
@@ -85,7 +87,7 @@ func (l *ledger) home(t *task, rows int64) *window {
 			return cmp.Or(byTime, last(a.EndedAt.Before(t.SeenAt), b.EndedAt.Before(t.SeenAt)),
 				cmp.Compare(a.EndedAt.Sub(t.SeenAt).Abs(), b.EndedAt.Sub(t.SeenAt).Abs()))
 		}
-		return cmp.Or(byTime, last(a.spokenFor(), b.spokenFor()), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
+		return cmp.Or(byTime, lessSpokenFor(a, b), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
 	})
 	if best.distance(t.time()) > maxStray {
 		return nil
@@ -132,7 +134,7 @@ func (p *pass) account(l *ledger, t *task, rows int64) {
 func (p *pass) borrow(l *ledger, w *window, rows int64) {
 	lenders := slices.Clone(l.open)
 	slices.SortStableFunc(lenders, func(a, b *window) int {
-		return cmp.Or(last(!a.borders(w), !b.borders(w)), last(a.spokenFor(), b.spokenFor()),
+		return cmp.Or(last(!a.borders(w), !b.borders(w)), lessSpokenFor(a, b),
 			cmp.Compare(max(a.Seq-w.Seq, w.Seq-a.Seq), max(b.Seq-w.Seq, w.Seq-b.Seq)))
 	})
 	for _, lender := range lenders {
