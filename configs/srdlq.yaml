@@ -74,6 +74,17 @@ kafka:                                   # docs/kafka.md; read-only, with no con
 #   - job: shop.orders
 #     columns: id, price, tax, cents = (price + tax) * 100
 #     where: (price + tax) * 100 > 0
+#   - job: shop.refunds                  # or the whole statement, from which unstick can also create the job again
+#     create: CREATE ROUTINE LOAD ...    # or create_file: FILE
+
+repair:                                  # docs/unstick.md; off unless jobs are named
+  unstick:
+    # jobs: ["shop.orders"]
+    per_hour: 5                          # messages skipped, for each job
+  resume:
+    # jobs: ["shop.*"]
+    per_hour: 5
+  after: 1m
 
 republish:                               # docs/republish.md; off unless topic is set
   # topic: "{topic}.dlq"                 # also {db}, {table} and {job}; keep the quotes
@@ -133,6 +144,12 @@ metrics:
   # listen: "127.0.0.1:9764"             # the default, if that port is free; or off
   # web_config: web.yml                  # TLS and passwords, in Prometheus' format
   refresh: 1m                            # how often scrapes may query the store
+
+web:                                     # a page for triage; see docs/web.md
+  # listen: "127.0.0.1:9765"             # off unless set
+  # web_config: web.yml                  # TLS and readers' passwords; needed beyond loopback
+  # hosts: [dlq.example.com]             # the names that people reach it by
+  # actions_password: "${WEB_ACTIONS}"   # or actions_password_file: without either, the page only reads
 
 # redact:                                # a list of rules, for --redact; see docs/privacy.md
 #   - jobs: ["shop.*"]                   # default: every job

@@ -27,13 +27,31 @@ type listed struct {
 // EachLetter calls each for the letters that a filter selects, newest first and with whole payloads, until limit
 // (0 for none) or its first error. It holds one page at a time, however many letters there are.
 func (s *Store) EachLetter(ctx context.Context, f Filter, limit int, each func(TriagedLetter) error) error {
-	selected, after := s.Condition(f), starrocks.Raw("true")
+	return s.EachLetterAfter(ctx, f, Cursor{}, limit, each)
+}
+
+// Cursor is a letter's place in the order of [Store.EachLetter]. The zero value is before the first.
+type Cursor struct {
+	RejectedAt time.Time
+	ID         string
+}
+
+func (c Cursor) following() starrocks.Raw {
+	if c.ID == "" {
+		return "true"
+	}
+	return starrocks.SQL("rejected_at <= ? AND (rejected_at < ? OR `id` < ?)", c.RejectedAt, c.RejectedAt, c.ID)
+}
+
+// EachLetterAfter is [Store.EachLetter] for the letters that follow a place, so a late page costs no more than the first.
+func (s *Store) EachLetterAfter(ctx context.Context, f Filter, after Cursor, limit int, each func(TriagedLetter) error) error {
+	selected := s.Condition(f)
 	for rows, seen := firstListing, 0; limit == 0 || seen < limit; rows = maxListing {
 		if limit > 0 {
 			rows = min(rows, limit-seen)
 		}
 		listing, err := starrocks.Select[listed](ctx, s.client, "SELECT ? FROM ? WHERE ? AND ? ORDER BY rejected_at DESC, `id` DESC LIMIT ?",
-			starrocks.Columns[listed](), s.Table("letters"), selected, after, rows)
+			starrocks.Columns[listed](), s.Table("letters"), selected, after.following(), rows)
 		if err != nil {
 			return fmt.Errorf("list letters: %w", err)
 		}
@@ -42,7 +60,7 @@ func (s *Store) EachLetter(ctx context.Context, f Filter, limit int, each func(T
 		}
 		seen += rows
 		last := listing[rows-1]
-		after = starrocks.SQL("rejected_at <= ? AND (rejected_at < ? OR `id` < ?)", last.RejectedAt, last.RejectedAt, last.ID)
+		after = Cursor{last.RejectedAt, last.ID}
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -86,7 +85,7 @@ func (s *session) showLetter(row store.TriagedLetter, payloadOnly bool) error {
 		return errors.New("this letter has no payload: it has been erased")
 	case payloadOnly:
 		if !l.PayloadKind.Replayable() {
-			s.notef("This payload is %s.", payloadMeaning(l.PayloadKind))
+			s.notef("This payload is %s.", display.PayloadMeaning(l.PayloadKind))
 		}
 		_, err = s.out.Write(l.Payload)
 		return err
@@ -96,8 +95,8 @@ func (s *session) showLetter(row store.TriagedLetter, payloadOnly bool) error {
 	s.linef("Message:")
 	s.showLines(l.Message)
 	s.linef("")
-	s.linef("Payload (%s, %s bytes): %s", l.PayloadKind, display.Count(row.PayloadBytes), payloadMeaning(l.PayloadKind))
-	if text := string(l.Payload); isText(text) {
+	s.linef("Payload (%s, %s bytes): %s", l.PayloadKind, display.Count(row.PayloadBytes), display.PayloadMeaning(l.PayloadKind))
+	if text := string(l.Payload); display.IsText(text) {
 		s.showLines(text)
 	} else {
 		s.showLines(hex.Dump(l.Payload))
@@ -153,25 +152,4 @@ func (s *session) showLines(text string) {
 	for line := range strings.Lines(text) {
 		s.linef("  %s", strings.TrimSuffix(line, "\n"))
 	}
-}
-
-// isText allows the control characters that delimit CSV, which read better as escapes than in a dump.
-func isText(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
-
-func payloadMeaning(kind deadletter.PayloadKind) string {
-	switch kind {
-	case deadletter.PayloadMessage:
-		return "the Kafka message, byte for byte"
-	case deadletter.PayloadRow:
-		return "the row's source text"
-	case deadletter.PayloadRendered:
-		return "the values as StarRocks converted them, not the source text"
-	case deadletter.PayloadFragment:
-		return "only a part of the message"
-	case deadletter.PayloadRedacted:
-		return "what redaction has left of the row, which cannot be replayed"
-	case deadletter.PayloadErased:
-		return "removed by `srdlq erase`"
-	}
-	return "StarRocks logged only the reason"
 }

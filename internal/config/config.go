@@ -27,12 +27,14 @@ type Config struct {
 	Limits     Limits     `yaml:"limits"`
 	Kafka      Kafka      `yaml:"kafka"`
 	Statements Statements `yaml:"statements"`
+	Repair     Repair     `yaml:"repair"`
 	Republish  Republish  `yaml:"republish"`
 	Retention  Retention  `yaml:"retention"`
 	Redact     Redact     `yaml:"redact"`
 	Staging    Staging    `yaml:"staging"`
 	Alerts     Alerts     `yaml:"alerts"`
 	Metrics    Metrics    `yaml:"metrics"`
+	Web        Web        `yaml:"web"`
 	Log        Log        `yaml:"log"`
 
 	userStateDir string

@@ -14,11 +14,26 @@ type Reader struct {
 	rules Rules
 	store *store.Store
 	plans map[int64]*plan
+
+	coveredOnly bool
 }
 
 // Reader returns a reader that applies every rule. In a job that no rule covers it hides all row data.
 func (rules Rules) Reader(s *store.Store) *Reader {
 	return &Reader{rules: rules, store: s, plans: map[int64]*plan{}}
+}
+
+// CoveredReader returns a reader that applies every rule, and leaves alone the jobs that no rule covers.
+func (rules Rules) CoveredReader(s *store.Store) *Reader {
+	r := rules.Reader(s)
+	r.coveredOnly = true
+	return r
+}
+
+// Cover reports whether any rule names a job.
+func (rules Rules) Cover(database, job string) bool {
+	_, covered := rules.merged(database, job)
+	return covered
 }
 
 func (r *Reader) planFor(ctx context.Context, l *deadletter.Letter) (*plan, error) {
@@ -45,7 +60,7 @@ func (r *Reader) planFor(ctx context.Context, l *deadletter.Letter) (*plan, erro
 
 // Letter redacts a letter that has its whole payload, and applies the patterns to its note. A nil Reader does nothing.
 func (r *Reader) Letter(ctx context.Context, row *store.TriagedLetter) error {
-	if r == nil {
+	if r == nil || r.coveredOnly && !r.rules.Cover(row.Database, row.JobName) {
 		return nil
 	}
 	l, err := row.Letter()
