@@ -110,5 +110,6 @@ func recreate(job starrocks.Job, properties string) []string {
 		"-- Have the job's original CREATE statement at hand, and set in it: " + properties,
 		"-- Then: " + statement("STOP", job),
 		`-- Then run it, with "kafka_offsets" one past each partition's Progress in: ` + statement("SHOW ALL", job),
+		`-- That takes "kafka_partitions", and a job that lists its partitions reads none that the topic gains later.`,
 	}
 }

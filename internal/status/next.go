@@ -2,11 +2,10 @@ package status
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/internal/display"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
@@ -29,6 +28,9 @@ func nextSteps(j Job, live starrocks.Job) []Step {
 	return steps
 }
 
+// mayAlter are the healths whose next steps can hold an ALTER.
+var mayAlter = []store.Health{store.Stalled, store.PausedByBadMessage, store.PausedByFilterRatio, store.PausedByErrorNumber, store.PausedByOffset}
+
 type adviser struct {
 	Job
 	live starrocks.Job
@@ -49,14 +51,14 @@ func (a adviser) forHealth() []Step {
 		return slices.Concat([]Step{
 			a.inspect("A batch exceeded max_filter_ratio and was rolled back. Nothing is lost, but resuming reads the same rows again."),
 			step("If you can change the table so that they fit, do that, then:", resume),
-		}, a.alter("Or let the job reject them and go on:", `PROPERTIES ("max_filter_ratio" = "1")`))
+		}, a.alter("Or let the job reject them and go on:", property("max_filter_ratio", "1")))
 	case store.PausedByErrorNumber:
 		return slices.Concat([]Step{
 			step("More rows were rejected than max_error_number allows. The job has moved past them. See them:", a.srdlq("list")+" --status open"),
 			step("Once their cause is mended, see which would load:", a.srdlq("replay")),
 			step("It is safe to resume:", resume),
 		}, a.alter("Or, so that it does not pause again, raise the limit first:",
-			fmt.Sprintf(`PROPERTIES ("max_error_number" = "%d")`, max(1_000_000, 10*a.live.Settings.MaxErrorNumber))))
+			property("max_error_number", fmt.Sprint(max(1_000_000, 10*a.live.Settings.MaxErrorNumber)))))
 	case store.PausedByOffset:
 		return append([]Step{step("The job's offset is not in the topic: retention has deleted unread messages, or the topic was recreated.")},
 			a.alter("Move the partition that the reason names to its oldest message:", offsets("<partition>", "OFFSET_BEGINNING"))...)
@@ -112,29 +114,37 @@ func (a adviser) skip() []Step {
 		"Skipping it also drops the good messages before it, so copy those first, then:", offsets("<partition>", "<its offset + 1>"))
 }
 
-func offsets(partition, offset string) string {
-	return fmt.Sprintf(`FROM KAFKA ("kafka_partitions" = %q, "kafka_offsets" = %q)`, partition, offset)
+// change is one change to a job, as a clause of ALTER and as words for someone who must create the job again.
+type change struct{ clause, words string }
+
+func property(name, value string) change {
+	pair := fmt.Sprintf("%q = %q", name, value)
+	return change{"PROPERTIES (" + pair + ")", "set " + pair}
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+// offsets has words of its own, since its clause in a CREATE would leave the job with that partition alone.
+func offsets(partition, offset string) change {
+	return change{
+		fmt.Sprintf(`FROM KAFKA ("kafka_partitions" = %q, "kafka_offsets" = %q)`, partition, offset),
+		fmt.Sprintf("start partition %s at %s", partition, offset),
+	}
+}
 
-// alter does not offer an ALTER that is known to be unsafe. Any ALTER stores the job's clauses as StarRocks prints
-// them, without parentheses, escapes or backquotes, and an FE that restarts reads that text.
-func (a adviser) alter(text, clause string) []Step {
-	s := a.live.Settings
-	if strings.Contains(s.Columns, "=") || s.Where != "" || strings.ContainsAny(s.ColumnSeparator+s.RowDelimiter, `\'"`) ||
-		!plainName.MatchString(a.Name) || !plainName.MatchString(a.Table) || slices.Contains(a.live.Unread, "JobProperties") {
+// alter offers no ALTER that could damage the job.
+func (a adviser) alter(text string, c change) []Step {
+	if len(clauses.AlterRisks(a.live)) > 0 {
 		return []Step{
-			step(text + " STOP the job and CREATE it again from its original statement, with every partition at its present offset."),
-			step("The one change to make in it: " + clause),
+			step(text + " STOP the job, which cannot be undone, and CREATE it again from its original statement."),
+			step(`In it, list every partition under "kafka_partitions", with "kafka_offsets" one past its Progress after the STOP, in:`, a.sql("SHOW ALL")),
+			step("The one change to make: " + c.words + ". A job that lists its partitions reads none that the topic gains later."),
 			step("Do not ALTER it: that could damage its COLUMNS, WHERE or separators at a later FE restart."),
 		}
 	}
-	commands := []string{fmt.Sprintf("ALTER ROUTINE LOAD FOR %s %s;", starrocks.Name(a.Database, a.Name), clause), a.sql("RESUME")}
+	commands := []string{fmt.Sprintf("ALTER ROUTINE LOAD FOR %s %s;", starrocks.Name(a.Database, a.Name), c.clause), a.sql("RESUME")}
 	if a.State != starrocks.Paused {
 		commands = slices.Insert(commands, 0, a.sql("PAUSE"))
 	}
-	return []Step{step(text, commands...), step("If the job's or the table's name is a reserved word, do not ALTER: STOP the job and CREATE it again.")}
+	return []Step{step(text, commands...)}
 }
 
 func describeHidden(ref starrocks.JobRef, user string) Job {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/srdlq/srdlq/collector"
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/internal/staging"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
@@ -80,7 +81,8 @@ func Read(ctx context.Context, st *store.Store, watched starrocks.JobFilter, onl
 	if len(only) == 0 {
 		wanted = watched
 	}
-	if err := client.SyncClock(ctx); err != nil {
+	// 3.1 needs a live BE to tell the time, and none to list the jobs.
+	if err := client.SyncClock(ctx); errors.Is(err, starrocks.ErrUnreachable) {
 		return Overview{}, err
 	}
 	surveyed, err := collector.Survey(ctx, client, wanted)
@@ -99,7 +101,12 @@ func Read(ctx context.Context, st *store.Store, watched starrocks.JobFilter, onl
 	var kept *records
 	kept, o.StoreErr = readRecords(ctx, st, wanted, live, o.At)
 	for _, job := range live {
-		o.Jobs = append(o.Jobs, describe(job, kept, o.At))
+		j := describe(job, kept, o.At)
+		if slices.Contains(mayAlter, j.Health) {
+			job, _ = clauses.Complete(ctx, client, job) // clauses that stay unreadable count as a risk of any ALTER
+		}
+		j.Next = nextSteps(j, job)
+		o.Jobs = append(o.Jobs, j)
 	}
 	hidden, err := collector.HiddenJobs(ctx, client, wanted, surveyed)
 	if err != nil {
@@ -197,7 +204,6 @@ func describe(live starrocks.Job, kept *records, now time.Time) Job {
 			*j.Lag += lag
 		}
 	}
-	j.Next = nextSteps(j, live)
 	return j
 }
 
