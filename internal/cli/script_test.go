@@ -262,6 +262,7 @@ func withFault(ts *testscript.TestScript, w *world, args []string) {
 		"failover":      c.Failover,
 		"expire-logs":   c.ExpireLogs,
 		"break-topic":   func() { c.BreakTopic(arg) },
+		"stop-be":       func() { c.StopBE(int(arg[0] - '0')) },
 		"fail-show":     func() { c.FailShow(arg) },
 		"refuse-writes": func() { c.RefuseWrites(arg) },
 	}[args[0]]

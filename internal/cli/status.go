@@ -23,7 +23,7 @@ func statusCommand(s *session) *cobra.Command {
 		Example: "  srdlq status\n  srdlq status --job shop.orders --json",
 		Args:    cobra.NoArgs,
 		RunE: s.action(func(ctx context.Context, _ []string) error {
-			f, err := filters.resolve(ctx, s, s.connect)
+			f, err := filters.resolve(ctx, s, func(context.Context) error { return s.open() })
 			if err != nil {
 				return err
 			}

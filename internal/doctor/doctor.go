@@ -8,6 +8,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/srdlq/srdlq/collector"
@@ -127,7 +128,8 @@ func Examine(ctx context.Context, opts Options) []Finding {
 
 // survey reads what several checks need.
 func (s *scope) survey(ctx context.Context, only []starrocks.JobPattern) error {
-	if err := s.client.SyncClock(ctx); err != nil {
+	// 3.1 needs a live BE to tell the time. Without one the other checks still run, and the first says so.
+	if err := s.client.SyncClock(ctx); errors.Is(err, starrocks.ErrUnreachable) {
 		return err
 	}
 	watched, asked := s.config.Jobs.Filter(), starrocks.JobFilter{Include: only}

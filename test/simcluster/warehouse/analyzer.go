@@ -72,7 +72,7 @@ func (a *analyzer) requireBackend() {
 }
 
 func (a *analyzer) run(ctx context.Context, p plan) *Result {
-	if a.needsBackend {
+	if a.needsBackend || a.w.opts.Version == schema.V31 { // only later FEs answer a query of constants themselves
 		a.requireBackend()
 	}
 	r := &Result{Columns: p.resultColumns()}
