@@ -37,7 +37,28 @@ func Check(ctx context.Context, opts Options) ([]Alert, error) {
 		}
 	}
 	slices.SortFunc(alerts, worstFirst)
-	return alerts, result.err
+	if result.err != nil {
+		return alerts, result.err
+	}
+	return alerts, s.findJobs(ctx, opts.Jobs)
+}
+
+// findJobs catches a mistyped name, for which a crontab would stay silent for ever.
+func (s *scope) findJobs(ctx context.Context, patterns []starrocks.JobPattern) error {
+	for _, pattern := range patterns {
+		wanted := starrocks.JobFilter{Include: []starrocks.JobPattern{pattern}}
+		if slices.ContainsFunc(s.jobs, func(j status.Job) bool { return wanted.Match(j.Database, j.Name) }) {
+			continue
+		}
+		seen, err := hasSeen(ctx, s.store, pattern)
+		if err != nil {
+			return fmt.Errorf("look for job %s: %w", pattern, err)
+		}
+		if !seen {
+			return fmt.Errorf("no job matches %s, so nothing was checked for it: `srdlq status` lists them", pattern)
+		}
+	}
+	return nil
 }
 
 // condition is a finding as the alert that it may become.

@@ -135,13 +135,21 @@ func (m Mute) findJobs(ctx context.Context, st *store.Store) error {
 	if err != nil {
 		return badMute("%v", err)
 	}
+	if seen, err := hasSeen(ctx, st, pattern); seen || err != nil {
+		return err
+	}
+	return badMute("no job that srdlq has seen matches %s: `srdlq status` lists them", m.Jobs)
+}
+
+// hasSeen reports whether the store knows of a job that matches.
+func hasSeen(ctx context.Context, st *store.Store, pattern starrocks.JobPattern) (bool, error) {
 	for _, table := range []string{"jobs", "alerts", "job_windows"} { // a hidden job is only in the second, other loads in the third
 		rows, err := starrocks.Select[jobName](ctx, st.Client(), "SELECT db_name, job_name FROM ? WHERE ? LIMIT 1", st.Table(table), pattern.Condition())
 		if err != nil || len(rows) > 0 {
-			return err
+			return err == nil, err
 		}
 	}
-	return badMute("no job that srdlq has seen matches %s: `srdlq status` lists them", m.Jobs)
+	return false, nil
 }
 
 func (m *Mute) findGroup(ctx context.Context, st *store.Store) error {
