@@ -60,6 +60,8 @@ var lookalikes = []struct{ prefix, what string }{
 	{"error log can only be file", "the backend's reply for a directory; use the URL as StarRocks reports it"},
 	{"parameter file not specified", "the backend's reply to a URL without ?file=; use the URL as StarRocks reports it"},
 	{entryMark, "an error message with no row, as another program might print"},
+	{"Error:\u00a0", "copied from a web page, with no-break spaces; download the log itself"},
+	{"\x1b[", "copied from a terminal, with colour codes; download the log itself"},
 	{"<", "an HTML page or XML, as a proxy, a login form or a wrong port sends"},
 	{"{", "a JSON reply; if it has an ErrorURL, the log is at that address"},
 	{"[", "a JSON reply or a list of values"},

@@ -168,6 +168,8 @@ func TestTextThatIsNoLogIsNamedAndNotQuoted(t *testing.T) {
 		{"parameter file not specified in url.", errorlog.ErrNotALog, "?file="},
 		{"Error: secret gateway\n", errorlog.ErrNotALog, "no row"},
 		{"\xff\xfeE\x00r\x00", errorlog.ErrNotALog, "UTF-16"},
+		{"Error:\u00a0secret. Row: 1\n", errorlog.ErrNotALog, "no-break spaces"},
+		{"\x1b[31mError: secret. Row: 1\x1b[0m\n", errorlog.ErrNotALog, "colour codes"},
 		{"1,secret\n", errorlog.ErrNotALog, "text/plain"},
 	} {
 		entries, parseErr := errorlog.Parse([]byte(c.body), errorlog.Options{})
