@@ -38,9 +38,6 @@ type LoadResult struct {
 // Committed reports whether this request loaded its rows. After a publish timeout they are safe but not yet readable.
 func (r LoadResult) Committed() bool { return r.Status == "Success" || r.Status == "Publish Timeout" }
 
-// LabelUsed reports whether the load was refused because an earlier one with its label is running or has committed.
-func (r LoadResult) LabelUsed() bool { return r.Status == "Label Already Exists" }
-
 // ErrNoStreamLoad means that no answer came over HTTP. The load may have committed all the same.
 var ErrNoStreamLoad = errors.New("no answer to a Stream Load")
 

@@ -175,7 +175,7 @@ func (c *Client) load(ctx context.Context, b batch) error {
 	switch {
 	case err != nil:
 		return err
-	case result.LabelUsed():
+	case result.Status == "Label Already Exists":
 		return kindError{ErrLabelUsed, fmt.Sprintf("label %s is in use by a load that is %s", b.label, strings.ToLower(result.ExistingStatus))}
 	case !result.Committed():
 		return c.classify(result.Message)
