@@ -117,9 +117,11 @@ func (p *pass) weighGuess(j *job, t *task) {
 }
 
 func (p *pass) settleCounted(ctx context.Context, j *job, t *task) error {
-	if p.recovered(j, t) {
+	// While a sealed window is unfinished its tasks wait, with their logs in the spool.
+	sealed, done := p.sealOf(j, t)
+	if done || sealed && p.now.Sub(t.time()) > p.opts.LogRetention {
 		p.noteLateEvidence(j, t)
-	} else if have, fresh := p.have[t.ID]; fresh {
+	} else if have, fresh := p.have[t.ID]; fresh && !sealed {
 		if err := p.takeEvidence(ctx, j, t, have); err != nil {
 			return err
 		}

@@ -49,8 +49,8 @@ func (p *pass) readSeals(ctx context.Context) error {
 	return nil
 }
 
-// recovered reports whether the rows of a counted task have their letters from Kafka.
-func (p *pass) recovered(j *job, t *task) bool {
+// sealOf reports whether the rows of a counted task get their letters from Kafka, and whether they have them all.
+func (p *pass) sealOf(j *job, t *task) (sealed, done bool) {
 	seq, rows := t.WindowSeq, t.Captured
 	if t.Rejected != nil {
 		rows = *t.Rejected
@@ -58,10 +58,11 @@ func (p *pass) recovered(j *job, t *task) bool {
 	if w := j.ledger.home(t, rows); w != nil {
 		seq = w.Seq
 	}
-	return slices.ContainsFunc(p.sealed[j.ID], func(s store.SealedWindow) bool {
+	i := slices.IndexFunc(p.sealed[j.ID], func(s store.SealedWindow) bool {
 		w := window{Window: store.Window{StartedAt: s.StartedAt, EndedAt: s.EndedAt}}
 		return s.Seq == seq || seq == 0 && w.distance(t.time()) == 0
 	})
+	return i >= 0, i >= 0 && p.sealed[j.ID][i].Done
 }
 
 // noteLateEvidence closes a task whose log and records could only repeat letters.

@@ -38,5 +38,6 @@ const (
 	RecoveryNeedsTrial     Recovery = "needs_trial"     // only a trial could tell, and none can be run
 	RecoveryUnexplained    Recovery = "unexplained"     // even a trial does not add up to StarRocks' count
 	RecoveryLettersRemoved Recovery = "letters_removed" // retention has removed letters of the window, which would come back
+	RecoveryErased         Recovery = "holds_erased"    // a row of the window has been erased, and would come back
 	RecoveryUnsupported    Recovery = "unsupported"     // the job's source or settings cannot be followed
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/starrocks"
 )
 
@@ -13,13 +14,15 @@ type SealedWindow struct {
 	Seq       int64     `json:"seq"`
 	StartedAt time.Time `json:"started_at"`
 	EndedAt   time.Time `json:"ended_at"`
+	// Done is false until all its letters are stored. Recovery may yet fail, and leave the window to the logs again.
+	Done bool `json:"done"`
 }
 
 // SealedWindows returns those of some jobs that ended since a time.
 func (s *Store) SealedWindows(ctx context.Context, jobIDs []int64, since time.Time) ([]SealedWindow, error) {
 	return selectByKeys[SealedWindow](ctx, s, jobIDs, func(ids []int64) starrocks.Raw {
-		return starrocks.SQL("SELECT ? FROM ? w JOIN ? r ON r.job_id = w.job_id AND r.seq = w.seq"+
+		return starrocks.SQL("SELECT w.job_id, w.seq, w.started_at, w.ended_at, r.state = ? AS done FROM ? w JOIN ? r ON r.job_id = w.job_id AND r.seq = w.seq"+
 			" WHERE r.job_id IN (?) AND r.sealed AND r.rejected_rows > 0 AND w.ended_at >= ?",
-			qualified[SealedWindow]("w"), s.Table("job_windows"), s.Table("recoveries"), ids, since)
+			deadletter.RecoveryDone, s.Table("job_windows"), s.Table("recoveries"), ids, since)
 	})
 }

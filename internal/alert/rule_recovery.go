@@ -15,7 +15,7 @@ func gapExpiring() rule {
 	// In these states a person can still get the rows.
 	open := []deadletter.Recovery{
 		deadletter.RecoveryOverBudget, deadletter.RecoveryNeedsTrial, deadletter.RecoveryKafkaUnreachable, deadletter.RecoveryKafkaDenied,
-		deadletter.RecoveryRegistryUnreachable, deadletter.RecoveryFailing,
+		deadletter.RecoveryRegistryUnreachable, deadletter.RecoveryFailing, deadletter.RecoveryErased,
 	}
 	return rule{
 		name: "gap_expiring", title: "Kafka will delete rejected rows that have no letters",

@@ -20,7 +20,8 @@ import (
 
 func recoverCommand(s *session) *cobra.Command {
 	var filters filterFlags
-	var earlier, execute bool
+	var selection recovery.Selection
+	var execute bool
 	cmd := &cobra.Command{
 		Use:     "recover",
 		GroupID: groupRepair,
@@ -37,12 +38,14 @@ func recoverCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.recover(ctx, recovery.Selection{Jobs: starrocks.JobFilter{Include: f.Jobs}, Since: f.Since, Until: f.Until, Earlier: earlier}, execute)
+			selection.Jobs, selection.Since, selection.Until = starrocks.JobFilter{Include: f.Jobs}, f.Since, f.Until
+			return s.recover(ctx, selection, execute)
 		}),
 	}
 	filters.addJob(cmd)
 	filters.addPeriod(cmd)
-	cmd.Flags().BoolVar(&earlier, "earlier", false, "also the rows that were rejected before srdlq first saw the job")
+	cmd.Flags().BoolVar(&selection.Earlier, "earlier", false, "also the rows that were rejected before srdlq first saw the job")
+	cmd.Flags().BoolVar(&selection.Drops, "drops", false, "also look for dropped messages wherever offsets and rows disagree")
 	cmd.Flags().BoolVar(&execute, "execute", false, "recover; without this, only show the plan")
 	s.addJSONFlag(cmd)
 	return cmd

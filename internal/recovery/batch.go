@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,22 @@ func (b *batch) run(ctx context.Context) error {
 		}
 	}
 	changed := slices.DeleteFunc(slices.Clone(b.windows), func(w *window) bool { return !b.conclude(w) })
+	for _, w := range changed {
+		if err := b.unsealIfLost(ctx, w); err != nil {
+			return err
+		}
+	}
 	return b.save(ctx, changed)
+}
+
+// unsealIfLost lets the logs supply a window again that Kafka will not, unless it has some letters from there.
+func (b *batch) unsealIfLost(ctx context.Context, w *window) error {
+	if !w.record.Sealed || w.err == nil || isPassing(w.record.State) {
+		return nil
+	}
+	letters, err := b.Store.Count(ctx, "dead_letters", starrocks.SQL("job_id = ? AND window_seq = ?", w.JobID, w.Seq))
+	w.record.Sealed = letters > 0
+	return err
 }
 
 var (
@@ -92,7 +108,7 @@ func (b *batch) decideAll(ctx context.Context) (decided []*window, err error) {
 	var read int64
 	for _, w := range b.windows {
 		if w.err == nil {
-			w.err = b.resting(w.job, w.def.Source)
+			w.err = cmp.Or(b.resting(w.job, w.def.Source), w.job.failing[w.Seq].waitedOut())
 		}
 		if w.err == nil && w.RejectedRows == 0 && !w.record.Requested && !w.EndedAt.After(w.job.quietUntil) {
 			w.err = errQuiet
@@ -119,7 +135,13 @@ func (b *batch) noteWindow(w *window) {
 	if w.err != nil {
 		w.err = fmt.Errorf("job %s: %w", w.name(), w.err)
 	}
-	b.noteAttempt(w.job, w.def.Source, w.err)
+	if w.err == nil || stateOf(w.err) != deadletter.RecoveryFailing {
+		delete(w.job.failing, w.Seq)
+		b.noteAttempt(w.job, w.def.Source, w.err)
+		return
+	}
+	// The fault may be this window's alone, and must not hold up the job's others.
+	w.job.failing[w.Seq] = w.job.failing[w.Seq].prolong(w.err)
 }
 
 // awaitCycle returns when no cycle that began before it is still storing letters.
@@ -129,7 +151,7 @@ func (b *batch) awaitCycle() error { return b.Between(func() error { return nil 
 func (b *batch) store(ctx context.Context, windows []*window) error {
 	resumed := map[*window]bool{}
 	for _, w := range windows {
-		resumed[w], w.record.Sealed = w.record.Sealed, true
+		resumed[w], w.record.Sealed = w.record.Sealed || w.record.Requested, true // a request may have overwritten a seal
 	}
 	if err := b.save(ctx, windows); err != nil {
 		return err

@@ -22,15 +22,16 @@ type decision struct {
 	progress func(bytes int64)
 
 	clues map[judge.Key]int // the sample's letters by their content
+	owed  map[int]bool      // those with source text that no row has been seen to have
 	wide  bool              // look for logged rows also among those that the judge lets pass
 	tally
 }
 
 // tally is what one pass over a window counted.
 type tally struct {
-	rowCount, truncated, runOn, unclear int64
-	kinds                               map[kind]int64 // of the accused rows
-	seen                                map[int]bool   // the sample's letters that look like some row
+	rowCount, truncated, runOn, unclear, unsure int64
+	kinds                                       map[kind]int64 // of the accused rows
+	seen                                        map[int]bool   // the sample's letters that look like some row
 }
 
 type kind struct {
@@ -86,6 +87,8 @@ func (b *batch) admit(w *window, s *sample, left Budget) error {
 		return errNotYet
 	case s.letters < w.Held:
 		return obstaclef(deadletter.RecoveryLettersRemoved, "retention has removed letters of the window, which must not come back")
+	case s.erased && w.Missing > 0 && !w.record.Requested:
+		return obstaclef(deadletter.RecoveryErased, "nothing tells which of the window's rows has been erased, so it would come back")
 	case w.ReceivedBytes > left.ReadBytes:
 		return obstaclef(deadletter.RecoveryOverBudget, "reading %d bytes would exceed kafka.budget.read", w.ReceivedBytes)
 	case w.Missing > 0 && w.Missing > left.Letters:
@@ -112,7 +115,7 @@ func (d *decision) run(ctx context.Context) (err error) {
 	if d.judge, err = d.newJudge(d.def, d.table); err != nil {
 		return err
 	}
-	d.clues = d.sample.clues(d.judge)
+	d.clues, d.owed = d.sample.clues(d.judge)
 	if err := d.survey(ctx); err != nil {
 		return err
 	}
@@ -199,19 +202,28 @@ func (d *decision) weigh(m *kafka.Record, row judge.Row, fate judge.Fate) {
 			f.marks |= confirmed
 		}
 	}
-	if !f.is(confirmed) && len(d.clues) > 0 {
+	if len(d.owed) > 0 || !f.is(confirmed) && len(d.clues) > 0 {
 		d.compareWithLog(&f, row)
 	}
-	if row.Verdict != judge.Loads || f.is(logged) {
+	if f.marks == 0 && row.Verdict == judge.Unsure {
+		d.unsure++
+	}
+	if f.marks != 0 || row.Verdict == judge.Unsure && d.unsure <= maxUnsure {
 		d.add(m, f)
 	}
 }
+
+// maxUnsure bounds the doubtful rows that are noted. If the rejected ones are not among them, every row is tried.
+const maxUnsure = 500_000
 
 // compareWithLog marks a row that looks like a logged one. The same text always meets the same fate.
 func (d *decision) compareWithLog(f *finding, row judge.Row) {
 	for _, key := range d.judge.RowKeys(row, f.partition, f.offset) {
 		i, ok := d.clues[key]
-		if !ok {
+		if ok && key.Strength <= judge.BySimilarText {
+			delete(d.owed, i)
+		}
+		if !ok || f.is(confirmed|logged) {
 			continue
 		}
 		letter := d.sample.some[i]
@@ -219,7 +231,6 @@ func (d *decision) compareWithLog(f *finding, row judge.Row) {
 		if key.Strength == judge.ByPlaceAndText || key.Strength == judge.ByText {
 			f.marks |= confirmed
 		}
-		return
 	}
 }
 
@@ -258,7 +269,8 @@ func (d *decision) logsAgree() bool {
 	return true
 }
 
-// explainsSample reports whether each logged letter has a row: one that it looks like, or one accused of its fault.
+// explainsSample reports whether each logged letter has a row: one with its source text if it has that, and otherwise
+// one that it looks like or that is accused of its fault.
 func (d *decision) explainsSample() bool {
 	alike := map[kind]int64{}
 	for _, f := range d.findings {
@@ -271,7 +283,7 @@ func (d *decision) explainsSample() bool {
 			return false
 		}
 	}
-	return true
+	return len(d.owed) == 0
 }
 
 func (d *decision) confirm(m mark) {

@@ -100,7 +100,7 @@ const sameSpan = "r.job_id = w.job_id AND r.seq = w.seq AND r.rejected_rows = w.
 func (r *Recoverer) dueRows(ctx context.Context, scope Scope) ([]dueRow, error) {
 	awake := []int64{0}
 	for _, id := range scope.Jobs {
-		if o := r.outages[r.jobs[id].outage]; o == nil || o.due() {
+		if r.outages[r.jobs[id].outage].waitedOut() == nil {
 			awake = append(awake, id)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/internal/clauses"
+	"github.com/srdlq/srdlq/internal/recovery"
 	"github.com/srdlq/srdlq/test/simcluster/schema"
 )
 
@@ -216,12 +217,15 @@ func TestConversionsThatTheJudgeDoesNotKnow(t *testing.T) {
 		f := newFixture(t, s)
 		f.AcceptValue("amount", "twelve", "12")
 		f.RejectValue("amount", "13")
-		f.send(0, f.rows("1", "twelve", "13", "many")...)
-		f.Round()
-		f.ExpireLogs()
-		f.recover()
-		f.wantAll(2)
-		f.want("SELECT kafka_offset FROM dlq.dead_letters", "2", "3")
+		for _, logExpires := range []bool{true, false} {
+			f.send(0, f.rows("1", "twelve", "13", "many")...)
+			if f.Round(); logExpires {
+				f.ExpireLogs()
+			}
+			f.recover()
+		}
+		f.wantAll(4)
+		f.want("SELECT kafka_offset FROM dlq.dead_letters", "2", "3", "6", "7")
 	})
 }
 
@@ -270,6 +274,8 @@ func TestMismatchThatIsExplainedIsNotReadAgainAndAgain(t *testing.T) {
 		t.Errorf("%d of 12 windows were read, want the first three and then ever fewer", read)
 	}
 	f.want("SELECT id FROM dlq.dead_letters")
+	f.fill(recovery.Selection{Drops: true})
+	f.want("SELECT count(*) FROM dlq.recoveries WHERE state = 'done'", "12")
 }
 
 func TestCleanWindowIsNotRead(t *testing.T) {

@@ -17,7 +17,8 @@ import (
 // job is what is remembered of a job while its lease lasts. None of it is needed after a restart.
 type job struct {
 	id, term int64
-	outage   string // its name in Recoverer.outages
+	outage   string            // its name in Recoverer.outages
+	failing  map[int64]*outage // by window
 
 	retention time.Duration // of its topic
 	askedAt   time.Time     // for the retention

@@ -65,6 +65,7 @@ type sample struct {
 	letters int64 // of its tasks, whatever has become of them
 	kinds   map[kind]int64
 	some    []deadletter.Letter
+	erased  bool // one of them, whose offset is not known
 }
 
 // Samples hold at most so much of a batch's letters.
@@ -104,25 +105,30 @@ FROM ? d JOIN ? t ON t.task_id = d.task_id WHERE ? GROUP BY t.job_id, t.window_s
 	}
 	size := 0
 	return samples, b.eachLogged(ctx, home, sampleRows, func(row loggedRow) error {
+		s := samples[windowKey{row.JobID, row.Home}]
+		s.erased = s.erased || row.PayloadKind == deadletter.PayloadErased && row.Offset == nil
 		if size += len(row.Payload) + len(row.Message); size > sampleBytes {
 			return nil
 		}
 		letter, err := row.letter()
-		s := samples[windowKey{row.JobID, row.Home}]
 		s.some = append(s.some, letter)
 		return err
 	})
 }
 
-// clues returns the index of a letter for each key that tells its row from others.
-func (s *sample) clues(j *judge.Judge) map[judge.Key]int {
-	clues := map[judge.Key]int{}
+// clues returns the index of a letter for each key that tells its row from others, and the letters with source text.
+// Of several with the same text, one stands for all.
+func (s *sample) clues(j *judge.Judge) (clues map[judge.Key]int, texts map[int]bool) {
+	clues, texts = map[judge.Key]int{}, map[int]bool{}
 	for i, letter := range s.some {
 		for _, key := range j.LetterKeys(letter) {
-			if key.Content() {
+			if _, taken := clues[key]; key.Content() && !taken {
 				clues[key] = i
+				if letter.PayloadKind.Replayable() && (key.Strength == judge.BySimilarText || key.Strength == judge.ByPlace) {
+					texts[i] = true
+				}
 			}
 		}
 	}
-	return clues
+	return clues, texts
 }

@@ -70,14 +70,32 @@ type outage struct {
 	err error
 }
 
+// prolong returns the outage, a new one if it is nil, after one more failure.
+func (o *outage) prolong(err error) *outage {
+	if o == nil {
+		o = &outage{}
+	}
+	o.err = err
+	o.rest(250*time.Millisecond, 2*time.Minute)
+	return o
+}
+
+// waitedOut returns the outage's error until the next attempt is due.
+func (o *outage) waitedOut() error {
+	if o == nil || o.due() {
+		return nil
+	}
+	return o.err
+}
+
 func brokersOf(source starrocks.Source) string { return strings.Join(source.Brokers, ",") }
 
 // resting returns the obstacle that a job is waiting out, if any.
 func (r *Recoverer) resting(j *job, source starrocks.Source) error {
 	for _, name := range []string{j.outage, brokersOf(source)} {
-		if o := r.outages[name]; o != nil && !o.due() {
+		if err := r.outages[name].waitedOut(); err != nil {
 			j.outage = name
-			return o.err
+			return err
 		}
 	}
 	return nil
@@ -95,9 +113,5 @@ func (r *Recoverer) noteAttempt(j *job, source starrocks.Source, err error) {
 	case state == deadletter.RecoveryKafkaUnreachable:
 		name = brokersOf(source)
 	}
-	if r.outages[name] == nil {
-		r.outages[name] = &outage{}
-	}
-	j.outage, r.outages[name].err = name, err
-	r.outages[name].rest(250*time.Millisecond, 2*time.Minute)
+	j.outage, r.outages[name] = name, r.outages[name].prolong(err)
 }

@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -159,7 +160,7 @@ func (r *Recoverer) track(ids []int64) {
 	for _, id := range ids {
 		term := r.Lease.Term(strconv.FormatInt(id, 10))
 		if r.jobs[id] = known[id]; known[id] == nil || known[id].term != term {
-			r.jobs[id], r.strays = &job{id: id, term: term}, backoff{}
+			r.jobs[id], r.strays = &job{id: id, term: term, failing: map[int64]*outage{}}, backoff{}
 		}
 	}
 }
@@ -177,6 +178,9 @@ func (r *Recoverer) obstacles() error {
 	for _, j := range r.jobs {
 		if o := r.outages[j.outage]; o != nil && !slices.Contains(errs, o.err) {
 			errs = append(errs, o.err)
+		}
+		if len(j.failing) > 0 {
+			errs = append(errs, j.failing[slices.Min(slices.Collect(maps.Keys(j.failing)))].err)
 		}
 	}
 	slices.SortFunc(errs, func(a, b error) int { return slices.Compare([]byte(a.Error()), []byte(b.Error())) })

@@ -19,6 +19,8 @@ type Selection struct {
 	Since, Until time.Time // of a window's end; zero for no bound
 	// Earlier includes what a job read before srdlq first saw it.
 	Earlier bool
+	// Drops includes the windows whose offsets and rows disagree, which can hide truncated messages.
+	Drops bool
 }
 
 // Window is a window that lacks rows or their source text, or in which StarRocks may have dropped messages.
@@ -38,7 +40,8 @@ type Window struct {
 
 func selectWindows(ctx context.Context, s *store.Store, condition starrocks.Raw) ([]Window, error) {
 	windows, err := starrocks.Select[Window](ctx, s.Client(), `SELECT * FROM (
-  SELECT c.job_id, c.seq, c.db_name, c.job_name, c.kind, c.started_at, c.ended_at, c.rejected, c.replayable, c.missing, c.recovery, w.received_bytes
+  SELECT c.job_id, c.seq, c.db_name, c.job_name, c.kind, c.started_at, c.ended_at, c.rejected, c.replayable, c.missing, c.recovery, w.received_bytes,
+    w.read_offsets, w.total_rows
   FROM ? c JOIN ? w ON w.job_id = c.job_id AND w.seq = c.seq
 ) x WHERE ? ORDER BY db_name, job_name, job_id, seq`, s.Table("window_coverage"), s.Table("job_windows"), condition)
 	if err != nil {
@@ -50,8 +53,9 @@ func selectWindows(ctx context.Context, s *store.Store, condition starrocks.Raw)
 // Plan returns the windows that a selection names.
 func Plan(ctx context.Context, s *store.Store, sel Selection) ([]Window, error) {
 	conditions := []starrocks.Raw{"(" + sel.Jobs.Condition() + ")", starrocks.SQL(
-		"job_id > 0 AND seq > 0 AND coalesce(recovery, '') <> ? AND (replayable < rejected OR recovery = ?)",
-		deadletter.RecoveryDone, deadletter.RecoveryOverBudget)}
+		"job_id > 0 AND seq > 0 AND coalesce(recovery, '') <> ? AND (replayable < rejected OR recovery = ?"+
+			" OR (? AND received_bytes > 0 AND (read_offsets <> total_rows OR total_rows = 0)))",
+		deadletter.RecoveryDone, deadletter.RecoveryOverBudget, sel.Drops)}
 	if !sel.Since.IsZero() {
 		conditions = append(conditions, starrocks.SQL("ended_at >= ?", sel.Since))
 	}

@@ -77,9 +77,9 @@ func openWindows(ctx context.Context, s *store.Store, keys []windowKey) ([]*wind
 // Each such row has another letter.
 func (r *Recoverer) removeDoubles(ctx context.Context, jobIDs []int64) error {
 	var strays []loggedRow
-	recovered := starrocks.SQL("d.job_id IN (?) AND concat(CAST(t.job_id AS VARCHAR), '/', CAST(t.window_seq AS VARCHAR)) IN"+
+	recovered := starrocks.SQL("d.job_id IN (?) AND d.payload_kind <> ? AND concat(CAST(t.job_id AS VARCHAR), '/', CAST(t.window_seq AS VARCHAR)) IN"+
 		" (SELECT concat(CAST(w.job_id AS VARCHAR), '/', CAST(w.seq AS VARCHAR)) FROM ? w JOIN ? r ON "+sameSpan+" WHERE r.state = ? AND w.job_id IN (?))",
-		jobIDs, r.Store.Table("job_windows"), r.Store.Table("recoveries"), deadletter.RecoveryDone, jobIDs)
+		jobIDs, deadletter.PayloadErased, r.Store.Table("job_windows"), r.Store.Table("recoveries"), deadletter.RecoveryDone, jobIDs)
 	err := r.eachLogged(ctx, recovered, maxListItems, func(row loggedRow) error {
 		row.Payload, row.Message = "", ""
 		strays = append(strays, row)
@@ -123,9 +123,10 @@ func (r *Recoverer) passOnTriage(ctx context.Context, ids []string) error {
 	}
 	letters, triage := r.Store.Table("dead_letters"), r.Store.Table("triage")
 	pairs, err := starrocks.Select[pair](ctx, r.client, `SELECT s.id AS stray, d.id AS twin
-FROM ? s JOIN ? st ON st.id = s.id JOIN ? d ON d.job_id = s.job_id AND d.group_id = s.group_id LEFT JOIN ? dt ON dt.id = d.id
-WHERE s.id IN (?) AND s.payload <> '' AND d.window_seq IS NOT NULL AND d.task_id IS NULL AND dt.id IS NULL AND locate(trim(s.payload), d.payload) > 0
-ORDER BY abs(d.payload_bytes - s.payload_bytes), d.id LIMIT ?`, letters, triage, letters, triage, ids, maxListItems)
+FROM ? s JOIN ? st ON st.id = s.id JOIN ? d ON d.job_id = s.job_id AND trim(d.payload) = trim(s.payload)
+LEFT JOIN ? dt ON dt.id = d.id
+WHERE s.id IN (?) AND s.payload <> '' AND d.window_seq IS NOT NULL AND d.task_id IS NULL AND dt.id IS NULL
+ORDER BY abs(seconds_diff(d.rejected_at, s.rejected_at)), d.id LIMIT ?`, letters, triage, letters, triage, ids, maxListItems)
 	used := map[string]bool{}
 	for _, p := range pairs {
 		if err != nil || used[p.Stray] || used[p.Twin] {

@@ -38,6 +38,8 @@ type hearing struct {
 	queueBytes int
 	onResult   []func(trial.Result)
 
+	worded, fetched int // the doubtful rows sent, and the rejections got, with a call for StarRocks' words
+
 	overruled bool // StarRocks took a row that the judge had accused
 	rescanned bool
 }
@@ -48,9 +50,12 @@ const (
 	trialBytes = 8 << 20
 )
 
-// wordedUpTo is the most rejected rows of a window for which StarRocks' own words are worth fetching, 50 to a load,
-// when the judge has a likely reason.
-const wordedUpTo = 1000
+// StarRocks' own words cost a load for every 50 rows. They are fetched for all the rows of a window that rejected at most
+// fewRejected, and of another for the first maxWorded that have no likely reason.
+const (
+	fewRejected = 1000
+	maxWorded   = 5000
+)
 
 func (t *hearing) run(ctx context.Context) (err error) {
 	if err := t.open(ctx); err != nil {
@@ -181,7 +186,10 @@ func (t *hearing) enqueue(ctx context.Context, row judge.Row, onResult func(tria
 			return obstaclef(deadletter.RecoveryNeedsTrial, "Stream Load takes no Avro, and these records' types do not survive as JSON")
 		}
 	}
-	explained := row.Verdict == judge.Rejected || row.Code != "" && t.RejectedRows > wordedUpTo
+	explained := row.Verdict == judge.Rejected || t.RejectedRows > fewRejected && (row.Code != "" || max(t.worded, t.fetched) >= maxWorded)
+	if !explained && row.Verdict == judge.Unsure {
+		t.worded++
+	}
 	t.queue, t.onResult = append(t.queue, trial.Row{Text: bytes.Clone(text), Explained: explained}), append(t.onResult, onResult)
 	if t.queueBytes += len(text); len(t.queue) < trialRows && t.queueBytes < trialBytes {
 		return nil
@@ -198,7 +206,9 @@ func (t *hearing) flush(ctx context.Context) error {
 	}
 	results, err := t.session.Try(ctx, t.queue)
 	for i, result := range results {
-		t.onResult[i](result)
+		if t.onResult[i](result); result.Verdict == trial.Rejected && !t.queue[i].Explained {
+			t.fetched++
+		}
 	}
 	t.queue, t.onResult, t.queueBytes = t.queue[:0], t.onResult[:0], 0
 	return trialError(err)

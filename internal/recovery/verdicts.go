@@ -65,6 +65,8 @@ type verdicts struct {
 	matches map[int32]match // by index in findings
 }
 
+const unworded = "StarRocks rejected this row in a trial; `srdlq replay` gives its words"
+
 // maxReasonBytes bounds the messages that are held. Past it a row keeps only its code and column.
 const maxReasonBytes = 24 << 20
 
@@ -73,7 +75,7 @@ func (v *verdicts) intern(r reason) int32 {
 		v.reasons, v.reasonIndex = []reason{{}}, map[reason]int32{}
 	}
 	if _, ok := v.reasonIndex[r]; !ok && v.reasonBytes > maxReasonBytes {
-		r.message = "StarRocks rejected this row in a trial; `srdlq replay` gives its words"
+		r.message = unworded
 	}
 	i, ok := v.reasonIndex[r]
 	if !ok {

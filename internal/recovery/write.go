@@ -114,7 +114,7 @@ func (b *batch) newLetter(w *window, f finding, row judge.Row, m *kafka.Record) 
 		letter.Outcome = deadletter.OutcomeDropped
 	}
 	if f.is(tried) {
-		letter.Evidence = deadletter.EvidenceTrial
+		letter.Evidence, letter.Message = deadletter.EvidenceTrial, cmp.Or(row.Message, unworded)
 	}
 	return letter
 }
@@ -160,7 +160,11 @@ func (b *batch) flush(ctx context.Context) error {
 			}
 		}
 	}
-	return b.Store.SaveLetters(ctx, letters)
+	if err := b.Store.SaveLetters(ctx, letters); err != nil || len(letters) == 0 {
+		return err
+	}
+	// Until it shows, a logged letter would look as though it had found no row.
+	return b.Store.AwaitRows(ctx, "dead_letters", starrocks.SQL("id = ? AND window_seq IS NOT NULL", letters[len(letters)-1].ID))
 }
 
 // mergedInto returns a logged letter with its row's source and position. It keeps its id, and so its triage.
@@ -168,7 +172,7 @@ func (p pendingLetter) mergedInto(was facts) deadletter.Letter {
 	l := p.Letter
 	l.ID, l.TaskID, l.TaskLabel, l.RejectedAt, l.CollectedAt, l.Evidence = was.ID, was.TaskID, was.TaskLabel, was.RejectedAt, was.CollectedAt, was.Evidence
 	sameFault := was.Code == l.Code && was.Column == l.Column
-	if p.match.byContent && (!p.namesValue || !sameFault) || l.Message == "" {
+	if p.match.byContent && (!p.namesValue || !sameFault) || l.Message == "" || l.Message == unworded {
 		l.GroupID, l.Code, l.Column, l.Message = was.GroupID, was.Code, was.Column, was.Message
 	}
 	return l

@@ -34,5 +34,6 @@ var recoveryMeanings = map[deadletter.Recovery]string{
 	deadletter.RecoveryNeedsTrial:          "only a trial can tell which rows were rejected. It needs the trial grants, the job's expressions under statements, and a job that is not redacted in storage.",
 	deadletter.RecoveryUnexplained:         "a trial does not add up to StarRocks' count: the table has changed, or StarRocks dropped a whole chunk.",
 	deadletter.RecoveryLettersRemoved:      "retention has removed letters of the window, and recovery would bring them back.",
+	deadletter.RecoveryErased:              "a letter of the window was erased before its offset was known. `srdlq recover` fills the gap and brings that row back, so erase it again afterwards.",
 	deadletter.RecoveryUnsupported:         "the job does not read from Kafka, or has settings that srdlq cannot follow; the agent's log names them.",
 }

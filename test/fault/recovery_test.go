@@ -2,6 +2,7 @@ package fault
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/srdlq/srdlq/test/harness"
@@ -68,7 +69,10 @@ func checkRecovered(r *run, s *state, report report) {
 	windows := r.Query("SELECT c.job_name, c.seq, c.recovery FROM {store}.window_coverage c JOIN {store}.job_windows w" +
 		" ON w.job_id = c.job_id AND w.seq = c.seq WHERE w.rejected_rows > 0 AND c.seq > 0 AND c.kind <> 'earlier' AND coalesce(c.recovery, '') <> 'done'")
 	for _, j := range s.jobs {
-		obstacles := map[string]bool{"bytes_differ": r.wasPoisoned(j.job), "needs_trial": !r.Operate || r.WriteBy == "insert"}
+		obstacles := map[string]bool{
+			"bytes_differ": r.wasPoisoned(j.job), "needs_trial": !r.Operate || r.WriteBy == "insert",
+			"holds_erased": slices.Contains(slices.Collect(maps.Values(r.history.triage)), erased),
+		}
 		whole := j.earlier == 0
 		for _, w := range windows {
 			if w["job_name"] != j.Name {

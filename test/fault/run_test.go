@@ -2,6 +2,7 @@ package fault
 
 import (
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -249,8 +250,11 @@ func (r *run) settle() {
 			r.fail(violations)
 		}
 		r.Sim.Round() // a stalled job tries again
-		if try > 0 {
-			r.Sim.Advance(lease + time.Second) // leases of the dead end, and searches and audits come due
+		// Leases of the dead end, and searches and audits come due. That also ends a recovery in progress, so it grows rare.
+		if try > 0 && !r.Recover {
+			r.Sim.Advance(lease + time.Second)
+		} else if bits.OnesCount(uint(try)) == 1 {
+			r.Sim.Advance(time.Duration(try) * (lease + time.Second))
 		}
 	}
 }

@@ -30,7 +30,7 @@ type jobState struct {
 
 // history is what earlier looks at the store have found, and what was decided since.
 type history struct {
-	letters map[string]harness.Row // by id, each rejected row's as first seen
+	letters map[string]harness.Row // by id, each rejected row's as first seen, or as recovered
 	gone    map[string]bool
 	triage  map[string]string    // by id, the status given
 	settled map[string]time.Time // by id, when it got a status that retention removes
@@ -56,7 +56,7 @@ func (r *run) observe() *state {
 	present := map[string]bool{}
 	for _, letter := range s.letters {
 		if present[letter["id"]] = true; letter["outcome"] == "rejected" || letter["window_seq"] != "" { // cleared by a rewind
-			if r.history.letters[letter["id"]] == nil {
+			if r.history.letters[letter["id"]] == nil || letter["window_seq"] != "" && markOf(letter) != "" {
 				r.history.letters[letter["id"]] = letter
 			}
 			if r.history.triage[letter["id"]] == erased {

@@ -1,0 +1,76 @@
+package recovery_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/erase"
+	"github.com/srdlq/srdlq/store"
+)
+
+func TestRowErasedBeforeItsOffsetWasKnownDoesNotComeBack(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	f.send(0, "999,alice@example.org,n")
+	f.burst(70)
+	f.collect()
+	const hers = "SELECT id FROM dlq.dead_letters WHERE payload LIKE '%alice%'"
+	_, err := erase.Run(t.Context(), f.store, erase.Options{Config: config.Default(), Execute: true, Filter: store.Filter{IDs: f.column(hers)}})
+	f.must(err)
+	f.recover()
+	f.want(hers)
+	f.want("SELECT count(*) FROM dlq.letters WHERE status = 'erased'", "1")
+	f.wantGaps("holds_erased=21")
+}
+
+func TestRequestThatOverwritesASealDoublesNothing(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	f.burst(70)
+	f.recover()
+	f.must(f.Exec("UPDATE dlq.recoveries SET sealed = false, requested = true, state = 'requested' WHERE seq > 0"))
+	f.recover()
+	f.wantAll(70)
+}
+
+func TestLogStillCountsWhenRecoveryFailsAfterItsSeal(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	f.burst(30)
+	be := f.Job("shop", "orders").Tasks[0].BE
+	f.StopBE(be)
+	stopped := errors.New("stopped")
+	f.opts.Between = func(change func() error, ids ...int64) error {
+		if len(f.query("SELECT seq FROM dlq.recoveries WHERE sealed")) > 0 {
+			return stopped
+		}
+		return f.collector.Between(change, ids...)
+	}
+	if _, err := f.work(t.Context()); !errors.Is(err, stopped) {
+		t.Fatalf("got %v, want a stop after the seal", err)
+	}
+	f.opts.Between = f.collector.Between
+	f.StartBE(be)
+	f.collect()
+	f.must(f.DeleteRecords("orders", 0, 3))
+	f.recover()
+	f.eventually("SELECT count(*) FROM dlq.dead_letters", "30")
+	f.wantGaps()
+}
+
+func TestWindowThatKeepsFailingHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	f.burst(70)
+	f.collect()
+	f.Advance(time.Minute)
+	f.burst(80)
+	f.collect()
+	f.must(f.Exec("UPDATE dlq.job_windows SET table_schema_id = 'absent' WHERE rejected_rows = 70"))
+	if f.recover().Obstacle == nil {
+		t.Error("no obstacle is reported")
+	}
+	f.wantGaps("failing=20")
+}
