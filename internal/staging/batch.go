@@ -129,6 +129,9 @@ func (s *stage) prepare(ctx context.Context, at step, tallies map[string]tally) 
 	case t.claim != at.ClaimLabel:
 		return s.claim(ctx, at, tallies)
 	}
+	if err := s.giveWay(ctx); err != nil { // or the replay's next batch would wait for the next promotion
+		return err
+	}
 	return s.take(ctx, at.in(stateLoading))
 }
 

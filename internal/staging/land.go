@@ -114,6 +114,9 @@ func (s *stage) land(ctx context.Context, at step, t tally) error {
 	case t.checks != p.fingerprint() && f != fateOverdue:
 		return s.take(ctx, at.rejudged())
 	}
+	if err := s.giveWay(ctx); err != nil {
+		return err
+	}
 	s.unsent = ""
 	_, err = s.write(ctx, func(hint raw) raw { return p.load(hint, at.LoadLabel, p.source(passing(at.Batch))) })
 	if err == nil {

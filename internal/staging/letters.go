@@ -109,10 +109,10 @@ func (w withheld) insert(hint raw) raw {
 	return starrocks.SQL("INSERT ? INTO ? WITH LABEL ?\n"+
 		"(`id`, group_id, error_code, error_column, error_message, payload, payload_bytes, payload_encoding, payload_parts, payload_kind,\n"+
 		"  job_id, job_name, db_name, table_name, task_label, kafka_topic, rejected_at, collected_at, outcome, evidence,\n"+
-		"  task_id, cleared_at, kafka_partition, kafka_offset, row_index, kafka_timestamp, kafka_key, kafka_key_encoding, kafka_headers)\n"+
+		"  task_id, window_seq, cleared_at, kafka_partition, kafka_offset, row_index, kafka_timestamp, kafka_key, kafka_key_encoding, kafka_headers)\n"+
 		"SELECT letter_id,\nCASE srdlq_verdict?END,\nCASE srdlq_verdict?END,\nnullif(CASE srdlq_verdict?END, ''),\n"+
 		"srdlq_reason, payload, length(payload), ?, 0, ?,\n  ?, ?, ?, ?, ?, nullif(?, ''), ?, utc_timestamp(), ?, ?,\n"+
-		"  NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL\n"+
+		"  NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL\n"+
 		"FROM (SELECT ? AS letter_id, srdlq_verdict, srdlq_reason, ? AS payload\nFROM ?) AS withheld",
 		hint, w.stored, starrocks.Name(label("letters", w.at.Loaded)), lines(groups, ""), lines(codes, ""), lines(columns, ""),
 		deadletter.UTF8, deadletter.PayloadRow, w.at.JobID, w.at.Job, w.at.Database, w.at.Job, label("promote", w.at.Loaded), w.at.Topic, w.at.At,

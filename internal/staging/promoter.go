@@ -1,6 +1,6 @@
 // Package staging is the mode in which a job loads text into a staging table, and srdlq moves the valid rows to the
-// target and the others to dead_letters, all inside StarRocks. Start with [NewPlan] and [NewPromoter]; [Check] and
-// [Load] serve a replay.
+// target and the others to dead_letters, all inside StarRocks. Start with [NewPlan] and [NewPromoter]; [Check], [Hold]
+// and [Load] serve a replay.
 //
 // A batch is claimed with its verdicts, loaded, made letters, and deleted. Each of these is one statement that either
 // has a label or can be repeated, and a row of staging_steps says which is due. The lease only saves work.

@@ -39,12 +39,12 @@ func Check(ctx context.Context, client *starrocks.Client, settings config.Stagin
 	return r.verdicts, err
 }
 
-// Load is [Check], and then loads the rows that pass into the target: all or none, and under a label. If none passes,
-// the label stays unused. In a target with an ordering column a row gives way to a newer one, unless promotion loads
-// that at the same moment. After [starrocks.ErrLabelUsed] or [starrocks.ErrUnreachable] the rows may be in the target.
+// Load is [Check], and then, only if every row passes, loads them into the target under a label: so the label speaks for
+// them all. In a target with an ordering column a row gives way to a newer one, which takes a [Hold].
+// After [starrocks.ErrLabelUsed] or [starrocks.ErrUnreachable] the rows may be in the target.
 func Load(ctx context.Context, client *starrocks.Client, settings config.Staging, job config.QualifiedName, label string, payloads [][]byte) ([]Verdict, error) {
 	r, err := recheck(ctx, client, settings, job, payloads)
-	if err != nil || len(r.passing) == 0 {
+	if err != nil || len(payloads) == 0 || len(r.passing) < len(payloads) {
 		return r.verdicts, err
 	}
 	if _, err = r.write(ctx, func(hint raw) raw { return r.program.load(hint, label, r.program.literals(r.passing)) }); err != nil {

@@ -6,12 +6,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/srdlq/srdlq/internal/config"
 	"github.com/srdlq/srdlq/starrocks"
+	"github.com/srdlq/srdlq/test/simcluster"
 	"github.com/srdlq/srdlq/test/simcluster/schema"
 )
 
-func TestPayloadsGoThroughTodaysChecksAndThePassingLoadOnce(t *testing.T) {
+func TestPayloadsGoThroughTodaysChecksAndLoadOnceIfAllPass(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v schema.Version) {
 		for _, line := range share(v, false, true) {
 			s := newShop(t, v, "(id BIGINT NOT NULL, mark VARCHAR(2) NULL, amount INT NULL, doc JSON NULL) DISTRIBUTED BY HASH (id)", plainJob)
@@ -33,7 +36,9 @@ func TestPayloadsGoThroughTodaysChecksAndThePassingLoadOnce(t *testing.T) {
 				}
 			}
 			check(Check(t.Context(), s.store.Client(), s.config.Staging, ordersStage, payloads))
+			check(Load(t.Context(), s.store.Client(), s.config.Staging, ordersStage, "replay_1", payloads))
 			s.want("SELECT id AS a FROM shop.orders")
+			payloads, want = [][]byte{payloads[0], payloads[2]}, []string{"pass", "pass"}
 			check(Load(t.Context(), s.store.Client(), s.config.Staging, ordersStage, "replay_1", payloads))
 			if _, err := Load(t.Context(), s.store.Client(), s.config.Staging, ordersStage, "replay_1", payloads); !errors.Is(err, starrocks.ErrLabelUsed) {
 				t.Errorf("a second load gave %v", err)
@@ -67,10 +72,46 @@ func TestAReplayNeitherOverwritesANewerRowNorDropsAMisspeltField(t *testing.T) {
 	if got := summarize(verdicts); err != nil || !slices.Equal(got, []string{"pass", "pass", "JSON_SHAPE"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
+	_, err = Load(t.Context(), s.store.Client(), s.config.Staging, ordersStage, "replay_1", payloads[:2])
+	s.must(err)
 	s.want("SELECT id AS a, version AS b, n AS c FROM shop.orders", "1 5 0", "2 6 1")
 
 	_, err = Check(t.Context(), s.store.Client(), s.config.Staging, ordersJob, payloads)
 	wantError(t, err, "no entry for shop.orders")
 	_, err = Check(t.Context(), s.store.Client(), s.config.Staging, ordersStage, make([][]byte, MaxRows+1))
 	wantError(t, err, "too many")
+}
+
+func TestAHoldAndTheLoadOfABatchExcludeEachOther(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, schema.V31, "(id INT NOT NULL, version INT NULL) PRIMARY KEY (id) DISTRIBUTED BY HASH (id)", asJSON)
+	s.stage(PlanOptions{OrderBy: "version"}, "")
+	s.send(`{"id":1,"version":2}`)
+	settings, job, promoter := s.config.Staging, s.config.Staging.Jobs[0], s.promoter("agent").stages[0]
+	advance := func() (err error) {
+		for err == nil {
+			_, err = promoter.advance(t.Context())
+		}
+		return err
+	}
+	release, err := Hold(t.Context(), s.store, settings, job)
+	s.must(err)
+	wantError(t, advance(), "a replay is loading orders")
+	release()
+
+	// This hold comes after the promoter's first look, and is never released.
+	s.once(func(e simcluster.Event) bool { return e.Done && strings.Contains(e.SQL, holdPurpose) }, func() {
+		if _, err := Hold(t.Context(), s.store, settings, job); err != nil {
+			t.Error(err)
+		}
+	})
+	wantError(t, advance(), "a replay is loading orders")
+	s.want("SELECT version AS a FROM shop.orders")
+
+	settings.Timeout = config.Duration(time.Millisecond)
+	_, err = Hold(t.Context(), s.store, settings, job)
+	wantError(t, err, "promotion has not let go of shop.orders")
+	s.Advance(10 * time.Minute)
+	s.promote()
+	s.want("SELECT version AS a FROM shop.orders", "2")
 }
