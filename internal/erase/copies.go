@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/config"
 	"github.com/srdlq/srdlq/starrocks"
 )
 
@@ -58,7 +59,8 @@ func (e *erasure) addCopiesOf(l deadletter.Letter, status deadletter.Status) {
 	}
 	switch status {
 	case deadletter.StatusReplayed, deadletter.StatusReplaying:
-		e.addCopy(TargetTable, l.Database+"."+l.Table, 1)
+		staged, _ := e.Config.Staging.Find(config.QualifiedName{Database: l.Database, Name: l.JobName})
+		e.addCopy(TargetTable, l.Database+"."+cmp.Or(staged.Target, l.Table), 1)
 	case deadletter.StatusSent:
 		e.addCopy(ReplayTopic, l.Database+"."+l.JobName, 1)
 	}

@@ -172,3 +172,17 @@ func TestAFileOfIdentifiersReadsTheSameOrIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplayedLetterOfAStagingJobIsSaidToBeInItsTarget(t *testing.T) {
+	t.Parallel()
+	sim, s, opts := setup(t, schema.V31)
+	opts.Config.Staging.Jobs = []config.StagedJob{{Job: config.QualifiedName{Database: "shop", Name: "staged"}, Target: "orders"}}
+	letters := numbered(dl.Letter{Database: "shop", JobName: "staged", Table: "staged", Payload: []byte("alice")})
+	must(t, s.SaveLetters(t.Context(), letters))
+	must(t, sim.Exec("INSERT INTO dlq.triage (id, status, attempts, updated_at) VALUES ('"+letters[0].ID+"', 'replayed', 1, now())"))
+	report, err := Run(t.Context(), s, opts)
+	must(t, err)
+	if got := fmt.Sprint(report.Elsewhere); !strings.Contains(got, "{target_table shop.orders 1}") {
+		t.Errorf("got %s", got)
+	}
+}
