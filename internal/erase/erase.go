@@ -128,7 +128,7 @@ func (e *erasure) work(ctx context.Context) error {
 		steps = append(steps, e.searchSpool, e.findUncollected, e.findUnread, e.findUnrecovered)
 	}
 	if e.Identifiers.given() {
-		steps = append(steps, e.searchTables, e.searchStrayParts)
+		steps = append(steps, e.findRunning, e.searchTables, e.searchStrayParts)
 	}
 	for _, step := range append(steps, e.searchLetters) {
 		if err := step(ctx); err != nil {

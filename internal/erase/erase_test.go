@@ -11,6 +11,7 @@ import (
 
 	dl "github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 	"github.com/srdlq/srdlq/test/simcluster"
@@ -184,5 +185,21 @@ func TestAReplayedLetterOfAStagingJobIsSaidToBeInItsTarget(t *testing.T) {
 	must(t, err)
 	if got := fmt.Sprint(report.Elsewhere); !strings.Contains(got, "{target_table shop.orders 1}") {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestARunThatCouldPutItsNoteBackIsPending(t *testing.T) {
+	t.Parallel()
+	sim, s, opts := setup(t, schema.V33)
+	run, err := runs.Start(t.Context(), s, runs.Run{Kind: runs.Replay, Note: `select(.user == "alice")`})
+	must(t, err)
+	report, err := Run(t.Context(), s, opts)
+	if must(t, err); len(report.Pending) != 1 || report.Pending[0] != (Pending{PendingRun, run.ID, 1}) {
+		t.Errorf("pending: %v", report.Pending)
+	}
+	must(t, run.Finish(t.Context(), s, nil))
+	report, err = Run(t.Context(), s, opts)
+	if must(t, err); len(report.Pending) != 0 || strings.Contains(dump(t, sim, "dlq.runs"), "alice") {
+		t.Errorf("pending: %v; runs: %s", report.Pending, dump(t, sim, "dlq.runs"))
 	}
 }

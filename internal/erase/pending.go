@@ -19,7 +19,7 @@ import (
 // Pending is evidence from which more of the person's data could still reach the store.
 type Pending struct {
 	Kind  PendingKind `json:"kind"`
-	Name  string      `json:"name,omitempty"` // of the job, table or directory
+	Name  string      `json:"name,omitempty"` // of the job, table, directory or run
 	Count int64       `json:"count"`
 }
 
@@ -38,6 +38,7 @@ const (
 	PendingStaged      PendingKind = "staged"
 	PendingParts       PendingKind = "parts"
 	PendingReplay      PendingKind = "replaying"
+	PendingRun         PendingKind = "run"
 )
 
 // Meaning says what is counted and how it ends.
@@ -53,6 +54,7 @@ func (k PendingKind) Meaning() string {
 		PendingStaged:      "staged rows, which promotion will load or make letters of",
 		PendingParts:       "large payloads that are being written: wait ten minutes",
 		PendingReplay:      "notes on letters that are being replayed",
+		PendingRun:         "a run that may write its note or filter again: erase once more when it has ended",
 	}[k]
 }
 

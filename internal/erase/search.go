@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/starrocks"
 )
 
@@ -88,6 +89,17 @@ func (e *erasure) searchTable(ctx context.Context, t table) error {
 		e.Rows = append(e.Rows, Rows{t.name, n})
 	}
 	return nil
+}
+
+// findRunning counts the runs at work that hold an identifier: each write of theirs puts their whole row back.
+func (e *erasure) findRunning(ctx context.Context) error {
+	running, err := runs.List(ctx, e.store, runs.Query{Outcomes: []runs.Outcome{runs.Running}})
+	for _, r := range running {
+		if e.Identifiers.in(r.Note) || e.Identifiers.in(r.Filter) {
+			e.addPending(PendingRun, r.ID, 1)
+		}
+	}
+	return err
 }
 
 // searchColumn calls found with the keys, as SQL, of the rows in which a column holds an identifier.
