@@ -9,18 +9,16 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/loads"
+	"github.com/srdlq/srdlq/internal/staging"
 	"github.com/srdlq/srdlq/internal/triage"
 	"github.com/srdlq/srdlq/starrocks"
 )
 
 // batch is letters that may be replaying, and whose rows may have been sent.
 type batch struct {
-	Label   string    `json:"label,omitempty"` // empty for a topic
-	Letters int64     `json:"letters"`         // to be sent
-	At      time.Time `json:"at"`
-	// Witness labels a transaction of the same database that had ended before At. The FE forgets the oldest first, so
-	// while it knows the witness, a label that it does not know was never used.
-	Witness string `json:"witness,omitempty"`
+	loads.Flight       // without a label for a topic
+	Letters      int64 `json:"letters"` // to be sent
 }
 
 // maxHalvings bounds the loads that a page spends on finding rows which pass a trial and fail a load.
@@ -43,41 +41,57 @@ func (w *runner) deliver(ctx context.Context, to route, items []*item) error {
 	return w.attempt(ctx, to, nil, failed)
 }
 
-// attempt takes one batch from open to settled. Letters that have failed share its claim, and are let go before it is sent.
-func (w *runner) attempt(ctx context.Context, to route, items, failed []*item) error {
-	if err := w.begin(ctx, len(items)); err != nil {
-		return err
+// attempt takes some items from open to settled, in one batch unless that is refused.
+func (w *runner) attempt(ctx context.Context, to route, items, failed []*item) (err error) {
+	release := func() {}
+	if staged, ok := to.(*stagedRoute); ok && len(items) > 0 {
+		if release, err = staging.Hold(ctx, w.Store, staged.settings, staged.job); err != nil {
+			return err
+		}
 	}
-	items, err := w.claim(ctx, items, failed)
-	if err != nil {
+	left, got, err := w.sendBatch(ctx, to, items, failed)
+	if err == nil || w.Batch == nil && !got.Arrived { // otherwise its rows may yet appear
+		release()
+	}
+	switch {
+	case err != nil || got.Arrived || len(left) == 0:
 		return err
+	case len(left) < len(items): // as when some verdicts have changed since the check
+		return w.attempt(ctx, to, left, nil)
+	}
+	return w.halve(ctx, to, left, got.RowFault)
+}
+
+// sendBatch returns the items that were to load. Letters that have failed share its claim, and are let go before it is sent.
+func (w *runner) sendBatch(ctx context.Context, to route, items, failed []*item) (_ []*item, got loads.Answer, err error) {
+	if err := w.begin(ctx, len(items)); err != nil {
+		return nil, got, err
+	}
+	if items, err = w.claim(ctx, items, failed); err != nil {
+		return nil, got, err
 	}
 	if len(items) == 0 {
-		return w.settle(ctx, nil, false)
+		return nil, got, w.settle(ctx, nil, false)
 	}
 	if late := w.client().Now().Sub(w.Batch.At); late > w.timeout() { // whoever resumes the run counts on this
-		return errors.Join(fmt.Errorf("claiming a batch took %s, so it was not sent", late.Round(time.Second)), w.settle(ctx, idsOf(items), false))
+		return nil, got, errors.Join(fmt.Errorf("claiming a batch took %s, so it was not sent", late.Round(time.Second)), w.settle(ctx, idsOf(items), false))
 	}
 	if !w.holdsLease() {
-		return errLeaseLost
+		return nil, got, errLeaseLost
 	}
 	label := w.Batch.Label
-	got := to.send(ctx, label, items)
-	if got, err = w.confirm(ctx, got); err != nil {
-		return err
+	if got, err = w.confirm(ctx, to.send(ctx, label, items)); err != nil {
+		return nil, got, err
 	}
 	if err := w.letGo(ctx, items); err != nil {
-		return err
+		return nil, got, err
 	}
 	items = with(items, Loads)
 	w.Batch.Letters = int64(len(items))
-	if err := errors.Join(got.err, w.settle(ctx, idsOf(items), got.arrived)); err != nil {
-		return err
+	if err = errors.Join(got.Err, w.settle(ctx, idsOf(items), got.Arrived)); err == nil && got.Arrived {
+		err = w.follow(ctx, label)
 	}
-	if got.arrived {
-		return w.follow(ctx, label)
-	}
-	return w.halve(ctx, to, items, got.rowFault)
+	return items, got, err
 }
 
 // halve finds the rows for which StarRocks refused a batch.
@@ -111,23 +125,14 @@ func (w *runner) begin(ctx context.Context, letters int) error {
 	return w.save(ctx)
 }
 
-// findWitness makes a run's first witness: a load of nothing, which ends at once whether StarRocks takes it or not.
-// It also shows that the user may load, and that labels can be looked up, before any row depends on that.
-func (w *runner) findWitness(ctx context.Context) error {
+func (w *runner) findWitness(ctx context.Context) (err error) {
 	if w.witness != "" {
 		return nil
 	}
 	if err := w.client().MayStreamLoad(); err != nil {
 		return fmt.Errorf("cannot replay: %w", err)
 	}
-	label := w.newLabel()
-	if _, err := w.client().StreamLoad(ctx, starrocks.Load{Database: w.Database, Table: w.Target[len(w.Database)+1:], Label: label}); err != nil {
-		return err
-	}
-	state, err := w.client().LoadState(ctx, w.Database, label)
-	if state == starrocks.LoadVisible || state == starrocks.LoadAborted {
-		w.witness = label
-	}
+	w.witness, err = w.tracker().Witness(ctx, w.Target[len(w.Database)+1:], w.newLabel())
 	return err
 }
 
@@ -182,42 +187,19 @@ func (w *runner) letGo(ctx context.Context, items []*item) error {
 	return nil
 }
 
-// confirm checks any answer but success against the label, since a load can be reported failed after it has committed.
-// With an error the batch stays unsettled.
-func (w *runner) confirm(ctx context.Context, got answer) (answer, error) {
+// confirm returns an error if the batch stays unsettled.
+func (w *runner) confirm(ctx context.Context, got loads.Answer) (loads.Answer, error) {
 	switch {
-	case got.arrived, got.ended && w.Batch.Label == "":
+	case w.Batch.Label != "":
+		return w.tracker().Confirm(ctx, w.Batch.Label, got)
+	case got.Arrived, got.Ended:
 		return got, nil
-	case w.Batch.Label == "":
-		return got, got.err
 	}
-	state, err := w.await(ctx, w.Batch.Label, starrocks.LoadCommitted, starrocks.LoadAborted, starrocks.LoadUnknown)
-	switch {
-	case err != nil:
-		return got, errors.Join(got.err, err)
-	case state == starrocks.LoadVisible, state == starrocks.LoadCommitted:
-		return answer{arrived: true}, nil
-	case state == starrocks.LoadUnknown && !got.ended:
-		return got, got.err // the request may still be on its way
-	}
-	return got, nil
+	return got, got.Err
 }
 
-// await waits until a load is visible, or in one of some other states.
-func (w *runner) await(ctx context.Context, label string, others ...starrocks.LoadState) (starrocks.LoadState, error) {
-	deadline := time.Now().Add(w.Config.StarRocks.Timeout.Std())
-	for wait := 20 * time.Millisecond; ; wait = min(2*wait, time.Second) {
-		state, err := w.client().LoadState(ctx, w.Database, label)
-		if err != nil || state == starrocks.LoadVisible || slices.Contains(others, state) {
-			return state, err
-		}
-		if time.Now().After(deadline) {
-			return state, fmt.Errorf("load %s is still in the state %s", label, state)
-		}
-		if err := pause(ctx, wait); err != nil {
-			return state, err
-		}
-	}
+func (w *runner) tracker() loads.Tracker {
+	return loads.Tracker{Client: w.client(), Database: w.Database, Patience: w.Config.StarRocks.Timeout.Std()}
 }
 
 // follow makes a batch that has arrived the next one's witness. A policy must see its rows before it compares others.
@@ -229,7 +211,7 @@ func (w *runner) follow(ctx context.Context, label string) error {
 	if !w.compares() {
 		enough = append(enough, starrocks.LoadCommitted)
 	}
-	state, err := w.await(ctx, label, enough...)
+	state, err := w.tracker().Await(ctx, label, enough...)
 	if state == starrocks.LoadVisible {
 		w.witness = label
 	}

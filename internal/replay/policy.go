@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/srdlq/srdlq/internal/clauses"
+	"github.com/srdlq/srdlq/internal/loads"
 	"github.com/srdlq/srdlq/internal/trial"
 	"github.com/srdlq/srdlq/starrocks"
 )
@@ -129,12 +130,12 @@ func source(c clauses.Clauses, column string) (item clauses.Item, found bool) {
 // readOp gives the trial's table a column for the operation, which a scratch table would ignore.
 func (g *guard) readOp(o *trial.Options) {
 	const column = "replay__op"
-	op, named := source(o.Clauses, opField)
+	op, named := source(o.Clauses, loads.OpField)
 	if g.hasOp = named || o.Settings.Format == "json"; !g.hasOp {
 		return
 	}
 	o.Table.Columns = append(slices.Clone(o.Table.Columns), starrocks.Column{Name: column, Type: "varchar(64)", Nullable: true})
-	o.Clauses.Columns = append(slices.Clone(o.Clauses.Columns), clauses.Item{Name: column, Expr: cmp.Or(op.Expr, string(starrocks.Name(opField)))})
+	o.Clauses.Columns = append(slices.Clone(o.Clauses.Columns), clauses.Item{Name: column, Expr: cmp.Or(op.Expr, string(starrocks.Name(loads.OpField)))})
 	o.Read = append(o.Read, column)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/internal/config"
 	"github.com/srdlq/srdlq/internal/kafka"
+	"github.com/srdlq/srdlq/internal/loads"
 	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/internal/triage"
 	"github.com/srdlq/srdlq/starrocks"
@@ -170,7 +171,7 @@ var (
 	ErrBusy          = errors.New("another replay is at work")
 	ErrMostlyFailing = errors.New("stopped because most rows fail again")
 	// ErrUnsettled means that a run has a batch which [Replayer.Resume] has yet to settle.
-	ErrUnsettled = errors.New("a batch is not settled")
+	ErrUnsettled = loads.ErrUnsettled
 )
 
 // UnknownError is a batch that may or may not have arrived, of which only a person can tell: see [Resumption].

@@ -133,21 +133,7 @@ func (w *runner) lookUp(ctx context.Context, b *batch) (known, arrived bool, err
 	if b.Label == "" {
 		return b.Letters == 0, false, nil
 	}
-	// A batch is sent within one timeout of At, and takes at most one each to reach the FE and the BE.
-	wait := b.At.Add(3 * w.timeout()).Sub(w.client().Now())
-	state, err := w.await(ctx, b.Label, starrocks.LoadCommitted, starrocks.LoadAborted, starrocks.LoadUnknown)
-	switch {
-	case err != nil:
-		return false, false, err
-	case state != starrocks.LoadUnknown:
-		return true, state != starrocks.LoadAborted, nil
-	case wait > 0:
-		return false, false, fmt.Errorf("%w: load %s has not reached StarRocks, but still could. Try again in %s", ErrUnsettled, b.Label, wait.Truncate(time.Second)+time.Second)
-	case b.Witness == "":
-		return false, false, nil
-	}
-	state, err = w.client().LoadState(ctx, w.Database, b.Witness) // second, since the FE may forget both in between
-	return state != starrocks.LoadUnknown, false, err
+	return w.tracker().LookUp(ctx, b.Flight, w.timeout())
 }
 
 // UnfinishedRun is a replay that is at work, was killed, or has stopped with a batch in doubt.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/internal/clauses"
+	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/loads"
 	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/internal/trial"
 	"github.com/srdlq/srdlq/starrocks"
@@ -22,19 +24,9 @@ type route interface {
 	decide(ctx context.Context, items []*item) error
 	// batches divides items that load into those that can be sent together.
 	batches(items []*item) [][]*item
-	// send sends a batch once. It ends the items that it knows to have left out of one that arrived.
-	send(ctx context.Context, label string, items []*item) answer
+	// send sends a batch once. It ends the items that it has left out, or for whose sake it has sent none.
+	send(ctx context.Context, label string, items []*item) loads.Answer
 	close(ctx context.Context) error
-}
-
-// answer is what came of sending a batch.
-type answer struct {
-	arrived bool
-	// ended means that the other side has finished with the batch, so that it cannot arrive later.
-	ended bool
-	// rowFault is why the batch was refused, if some row is to blame. It may quote row data.
-	rowFault string
-	err      error // stops the run, once the batch is settled
 }
 
 type routes map[origin]route
@@ -82,12 +74,24 @@ func (r Replayer) openJob(ctx context.Context, s scope, id int64, live []starroc
 	case m.Topic != "":
 		return r.openTopic(ctx, reader, m, trials, result)
 	}
-	name := job.Database + "." + job.Table
-	if result.Target != "" && result.Target != name {
-		return nil, fmt.Errorf("jobs named %s have loaded both %s and %s: replay them apart, with --since and --until", s.name(), result.Target, name)
+	target := job.Table
+	if staged, ok := r.Config.Staging.Find(config.QualifiedName{Database: s.Database, Name: s.Job}); ok {
+		target = staged.Target // where to look for the rows, which only pass through the staging table
+		result.note("Rows that the staging job rejected go to its table, and reach %s.%s or become new letters with the next promotion.", s.Database, target)
 	}
-	result.Target = name
+	if err := result.aimAt(s, target); err != nil {
+		return nil, err
+	}
 	return r.openTable(ctx, reader, m, trials, result)
+}
+
+func (r *Result) aimAt(s scope, table string) error {
+	name := s.Database + "." + table
+	if r.Target != "" && r.Target != name {
+		return fmt.Errorf("jobs named %s have loaded both %s and %s: replay them apart, with --since and --until", s.name(), r.Target, name)
+	}
+	r.Target = name
+	return nil
 }
 
 // findJob returns the job whose settings are to read the letters of one job id.

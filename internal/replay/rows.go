@@ -13,6 +13,7 @@ import (
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/internal/judge"
+	"github.com/srdlq/srdlq/internal/loads"
 	"github.com/srdlq/srdlq/internal/trial"
 	"github.com/srdlq/srdlq/starrocks"
 )
@@ -36,31 +37,19 @@ type reader struct {
 }
 
 func (r Replayer) newReader(job starrocks.Job, table starrocks.Table, repair Repair) (*reader, error) {
-	opts := judge.Options{Settings: job.Settings, Table: table}
-	if job.Settings.Format == "avro" {
-		client, err := r.Kafka.Registry(job.Source).Client()
-		if err != nil {
-			return nil, err
-		}
-		opts.Schemas = judge.NewRegistry(client)
-	}
 	printed, err := clauses.Parse(job.Settings.Columns, "")
 	if err != nil {
 		return nil, err
 	}
 	rd := &reader{job: job, table: table, fields: printed.Fields(), edits: repair.Edits, between: "\n"}
 	if len(rd.fields) == 0 {
-		for _, c := range table.Columns {
-			if c.Generated == "" && !c.AutoIncrement {
-				rd.fields = append(rd.fields, c.Name)
-			}
-		}
+		rd.fields = loads.ImpliedFields(table)
 	}
 	if rd.csv() {
 		_, rd.between = clauses.Delimiters(job.Settings)
 	}
 	if rd.jq, err = compileJQ(repair.JQ); err == nil {
-		rd.judge, err = judge.New(opts)
+		rd.judge, err = loads.NewJudge(r.Kafka, job, table)
 	}
 	return rd, err
 }

@@ -2,12 +2,11 @@ package replay
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
+	"github.com/srdlq/srdlq/internal/loads"
 	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
@@ -32,12 +31,11 @@ type runner struct {
 	Replayer
 	Pace
 	record
-	run    *runs.Run
-	lease  *store.Lease
-	term   int64
-	result *Result
+	run        *runs.Run
+	holdsLease func() bool
+	result     *Result
 
-	witness  string // see [batch]
+	witness  string // see [loads.Flight]
 	halvings int    // left for this page
 }
 
@@ -88,25 +86,10 @@ func (r Replayer) Execute(ctx context.Context, o Options) (result Result, err er
 
 // exclusively keeps two replays of one job apart, so that neither compares rows with a table that the other is changing.
 func (w *runner) exclusively(ctx context.Context, s scope, work func() error) error {
-	holder := runs.LocalActor() + " (" + rand.Text()[:6] + ")"
-	w.lease = w.Store.Lease(store.LeaseOptions{Holder: holder, Purpose: leasePurpose, TTL: w.Config.Collect.Lease.Std()})
-	err := w.lease.Claim(ctx, []string{s.name()})
-	rival, taken := w.lease.Rival(s.name())
-	switch w.term = w.lease.Term(s.name()); {
-	case w.term != 0:
-		keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
-		var keeper sync.WaitGroup
-		keeper.Go(func() { w.lease.Keep(keeping) })
-		err = work()
-		stop()
-		keeper.Wait()
-	case taken:
-		err = fmt.Errorf("%w on %s, by %s. If that was killed, its lease ends within %s", ErrBusy, s.name(), rival, w.Config.Collect.Lease.Std())
-	case err == nil:
-		err = fmt.Errorf("%w on %s, or was a moment ago: try again", ErrBusy, s.name())
-	}
-	_ = w.lease.Release(context.WithoutCancel(ctx)) // at worst the next replay waits for it to end
-	return err
+	return loads.Exclusively(ctx, w.Store, leasePurpose, s.name(), w.Config.Collect.Lease.Std(), ErrBusy, func(held func() bool) error {
+		w.holdsLease = held
+		return work()
+	})
 }
 
 // closeEarlier refuses while a batch of the job is in doubt, and ends the runs whose processes were killed between two.
@@ -145,7 +128,7 @@ func (w *runner) work(ctx context.Context, routes routes) error {
 		if w.Rate > 0 {
 			wait = time.Duration(float64(w.Done-first)/w.Rate*float64(time.Second)) - time.Since(began)
 		}
-		if err := pause(ctx, wait); err != nil {
+		if err := loads.Pause(ctx, wait); err != nil {
 			return err
 		}
 		letters := size
@@ -157,14 +140,6 @@ func (w *runner) work(ctx context.Context, routes routes) error {
 		}
 	}
 	return nil
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }
 
 var errPageRead = errors.New("one page has been read")
@@ -203,8 +178,6 @@ func (w *runner) report() {
 }
 
 var errLeaseLost = errors.New("the replay's lease has run out, so another may have taken over")
-
-func (w *runner) holdsLease() bool { return w.lease.Term(w.name()) == w.term }
 
 func (w *runner) describe() error {
 	w.Step++

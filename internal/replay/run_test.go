@@ -32,8 +32,8 @@ func (s *shop) onBatch(loaded bool, do func()) {
 	})
 }
 
-func (s *shop) resume(id string, arrived *bool) (replay.Result, error) {
-	return s.replayer().Resume(s.t.Context(), replay.Resumption{RunID: id, Execute: true, Arrived: arrived})
+func (s *shop) resume(id string) (replay.Result, error) {
+	return s.replayer().Resume(s.t.Context(), replay.Resumption{RunID: id, Execute: true})
 }
 
 func (s *shop) expectRows(rows string) {
@@ -65,7 +65,7 @@ func TestAnInterruptEndsTheBatchAndALostReplyIsSettledByTheLabel(t *testing.T) {
 		t.Fatalf("got %+v, %v", r, err)
 	}
 	s.expectStatuses("replayed 100", "open 30")
-	r, err = s.resume(r.Run.ID, nil)
+	r, err = s.resume(r.Run.ID)
 	if s.must(err); r.Loaded != 130 || r.Run.Outcome != "done" {
 		t.Errorf("got %+v", r)
 	}
@@ -98,7 +98,7 @@ func TestAnOutageCostsNoAttempt(t *testing.T) {
 	}
 	s.expect("status, attempts", "dlq.letters", "open 0", "open 0")
 	s.Heal()
-	_, err = s.resume(r.Run.ID, nil)
+	_, err = s.resume(r.Run.ID)
 	s.must(err)
 	s.expectRows("2")
 }
@@ -117,7 +117,7 @@ func TestABatchWhoseLabelIsForgottenWaitsForAPerson(t *testing.T) {
 			s.Advance(4 * 24 * time.Hour)
 			s.feed(`{"id":3,"amount":"x"}`)
 			s.refused(replay.Options{}, "srdlq runs resume "+r.Run.ID)
-			_, err = s.resume(r.Run.ID, nil)
+			_, err = s.resume(r.Run.ID)
 			if unknown, ok := errors.AsType[*replay.UnknownError](err); !ok || unknown.Letters != 2 {
 				t.Fatalf("got %v", err)
 			}

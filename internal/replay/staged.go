@@ -8,6 +8,7 @@ import (
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/loads"
 	"github.com/srdlq/srdlq/internal/staging"
 	"github.com/srdlq/srdlq/starrocks"
 )
@@ -32,8 +33,8 @@ func (r Replayer) openStaged(ctx context.Context, s scope, m Method, repair Repa
 	if err := r.checkStagedPolicy(ctx, job, m.Policy, result); err != nil {
 		return nil, err
 	}
-	if result.Target == "" {
-		result.Target = s.Database + "." + job.Target
+	if err := result.aimAt(s, job.Target); err != nil {
+		return nil, err
 	}
 	jq, err := compileJQ(repair.JQ)
 	return &stagedRoute{r.client(), r.Config.Staging, job, repair.Edits, jq}, err
@@ -120,10 +121,13 @@ func (*stagedRoute) batches(items []*item) (all [][]*item) {
 	return all
 }
 
-func (s *stagedRoute) send(ctx context.Context, label string, items []*item) answer {
+func (s *stagedRoute) send(ctx context.Context, label string, items []*item) loads.Answer {
 	verdicts, err := staging.Load(ctx, s.client, s.settings, s.job.Job, label, payloads(items))
 	endWithheld(items, verdicts)
-	return answer{arrived: err == nil, ended: !errors.Is(err, starrocks.ErrUnreachable), err: err}
+	if err != nil {
+		return loads.OfInsert(err)
+	}
+	return loads.Answer{Arrived: len(with(items, Loads)) == len(items), Ended: true}
 }
 
 func (*stagedRoute) close(context.Context) error { return nil }

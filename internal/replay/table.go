@@ -1,26 +1,19 @@
 package replay
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/loads"
 	"github.com/srdlq/srdlq/internal/trial"
 	"github.com/srdlq/srdlq/starrocks"
-	"github.com/srdlq/srdlq/starrocks/errorlog"
 )
-
-const opField = "__op"
 
 // tableRoute loads rows into the job's table, once a trial has shown that they fit.
 type tableRoute struct {
@@ -39,23 +32,10 @@ func (r Replayer) openTable(ctx context.Context, rd *reader, m Method, trials *t
 	}
 	opts := trial.Options{Settings: job.Settings, Table: rd.table, Clauses: resolved, Strict: job.Settings.Strict || !m.AllowNulls}
 	opts.Settings.Strict = opts.Strict
-	if len(resolved.Fields()) == 0 {
-		opts.Clauses.Columns = nil
-		for _, name := range rd.fields {
-			opts.Clauses.Columns = append(opts.Clauses.Columns, clauses.Item{Name: name})
-		}
-		opts.Clauses.Columns = append(opts.Clauses.Columns, resolved.Columns...)
-	}
-	if job.Settings.Envelope != "" {
-		if err := readOpField(&opts); err != nil {
-			return nil, fmt.Errorf("job %s: %w", job.FullName(), err)
-		}
-	}
 	t := &tableRoute{reader: rd, client: r.client()}
-	if t.headers, err = clauses.TargetHeaders(opts.Settings, opts.Clauses); err != nil {
+	if t.headers, err = loads.Prepare(&opts); err != nil {
 		return nil, fmt.Errorf("job %s: %w", job.FullName(), err)
 	}
-	t.headers["max_filter_ratio"] = "0"
 	if staged, ok := r.Config.Staging.Find(config.QualifiedName{Database: job.Database, Name: job.Name}); ok {
 		err = r.checkStagedPolicy(ctx, staged, m.Policy, result) // the rows go on from the staging table
 	} else if err = m.check(job.Database+"."+job.Table, rd.table, result); err == nil && m.compares() {
@@ -70,37 +50,7 @@ func (r Replayer) openTable(ctx context.Context, rd *reader, m Method, trials *t
 	return t, nil
 }
 
-// readOpField has a load take deletes from a key of the row, since rows that were cut out have lost their envelope.
-func readOpField(o *trial.Options) error {
-	if slices.ContainsFunc(o.Clauses.Columns, func(it clauses.Item) bool { return it.Name == opField }) {
-		return errors.New("it has both an envelope and __op in COLUMNS, so a delete cannot be told from an upsert")
-	}
-	if o.Settings.JSONPaths != "" {
-		var paths []string
-		if json.Unmarshal([]byte(o.Settings.JSONPaths), &paths) != nil || len(paths) != len(o.Clauses.Fields()) {
-			return errors.New("it has an envelope, and not one of its jsonpaths for each field, so deletes cannot be passed on")
-		}
-		text, _ := json.Marshal(append(paths, "$."+opField)) // strings always encode
-		o.Settings.JSONPaths = string(text)
-	}
-	o.Clauses.Columns = append(slices.Clone(o.Clauses.Columns), clauses.Item{Name: opField})
-	return nil
-}
-
-// text returns a row as it is loaded.
-func (t *tableRoute) text(r row) []byte {
-	if t.job.Settings.Envelope == "" {
-		return r.text
-	}
-	op, rest := `{"`+opField+`":0`, bytes.TrimSpace(r.text[1:])
-	if r.delete {
-		op = `{"` + opField + `":1`
-	}
-	if rest[0] != '}' {
-		op += ","
-	}
-	return append([]byte(op), rest...)
-}
+func (t *tableRoute) text(r row) []byte { return loads.Text(t.job.Settings, r.text, r.delete) }
 
 func (t *tableRoute) decide(ctx context.Context, items []*item) error {
 	for _, it := range items {
@@ -160,14 +110,7 @@ func (t *tableRoute) batches(items []*item) [][]*item {
 	}
 }
 
-var (
-	// quotedText is where StarRocks' reason for failing a load may hold row data, which must not reach a run's error.
-	quotedText = regexp.MustCompile(`(?s)['"].*['"]`)
-	// unseenFault is what a row can do to a load and not to a trial.
-	unseenFault = regexp.MustCompile(`(?i)primary key size exceed|automatic.* partition|create partition`)
-)
-
-func (t *tableRoute) send(ctx context.Context, label string, items []*item) answer {
+func (t *tableRoute) send(ctx context.Context, label string, items []*item) loads.Answer {
 	load := starrocks.Load{Database: t.job.Database, Table: t.job.Table, Label: label, Headers: maps.Clone(t.headers)}
 	if t.guard != nil && t.guard.mergeCondition != "" && !slices.ContainsFunc(items, deletes) {
 		load.Headers["merge_condition"] = t.guard.mergeCondition
@@ -178,21 +121,7 @@ func (t *tableRoute) send(ctx context.Context, label string, items []*item) answ
 			load.Body, rows = append(append(load.Body, t.text(r)...), t.between...), rows+1
 		}
 	}
-	got, err := t.client.StreamLoad(ctx, load)
-	_, fatal := errorlog.Reason(got.Message)
-	switch {
-	case err != nil:
-		return answer{ended: errors.Is(err, starrocks.ErrDenied), err: err}
-	case got.Committed() && got.LoadedRows != rows:
-		return answer{arrived: true, err: fmt.Errorf("load %s committed %d of its %d rows, and WHERE dropped %d, though all had passed a trial: "+
-			"its letters are marked replayed, so compare them with the table", label, got.LoadedRows, rows, got.UnselectedRows)}
-	case got.Committed():
-		return answer{arrived: true}
-	case got.FilteredRows > 0 || fatal || starrocks.LoadedNothing(got.Message) || unseenFault.MatchString(got.Message):
-		return answer{ended: true, rowFault: got.Message}
-	}
-	message := strings.TrimSpace(quotedText.ReplaceAllString(got.Message, "..."))
-	return answer{ended: true, err: fmt.Errorf("load into %s.%s: %s", t.job.Database, t.job.Table, message)}
+	return loads.Send(ctx, t.client, load, rows)
 }
 
 func (t *tableRoute) close(ctx context.Context) error { return t.session.Close(ctx) }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/internal/kafka"
+	"github.com/srdlq/srdlq/internal/loads"
 	"github.com/srdlq/srdlq/internal/republish"
 	"github.com/srdlq/srdlq/internal/trial"
 )
@@ -92,12 +93,12 @@ func (t *topicRoute) wrap(it *item) {
 
 func (*topicRoute) batches(items []*item) [][]*item { return [][]*item{items} }
 
-func (t *topicRoute) send(ctx context.Context, _ string, items []*item) answer {
+func (t *topicRoute) send(ctx context.Context, _ string, items []*item) loads.Answer {
 	records := make([]*kafka.Record, len(items))
 	for i, it := range items {
 		l, err := it.Letter()
 		if err != nil {
-			return answer{ended: true, err: err}
+			return loads.Answer{Ended: true, Err: err}
 		}
 		l.Payload = it.message
 		records[i] = republish.Format{Headers: republish.None}.Record(l)
@@ -107,10 +108,10 @@ func (t *topicRoute) send(ctx context.Context, _ string, items []*item) answer {
 		if errors.Is(err, kafka.ErrTooLarge) {
 			items[i].end(Fails, deadletter.TooLong, "", err.Error())
 		} else if err != nil {
-			return answer{err: fmt.Errorf("send to topic %s: %w", t.topic.Name(), err)}
+			return loads.Answer{Err: fmt.Errorf("send to topic %s: %w", t.topic.Name(), err)}
 		}
 	}
-	return answer{arrived: true}
+	return loads.Answer{Arrived: true}
 }
 
 func (t *topicRoute) close(ctx context.Context) error {
