@@ -42,6 +42,7 @@ func commands(s *session) []*cobra.Command {
 		parseCommand(s),
 		muteCommand(s),
 		doctorCommand(s),
+		selftestCommand(s),
 		stagingCommand(s),
 		schemaCommand(s),
 		versionCommand(s),
