@@ -19,12 +19,14 @@ func builders() []func(Parts) (Worker, error) {
 	return []func(Parts) (Worker, error){
 		newEraser,
 		newRecoverer,
+		newRepairer,
 		newRepublisher,
 		newPromotion,
 		newRetention,
 		newAlerts,
 		newHeartbeat,
 		newMetrics,
+		newWeb,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -50,7 +51,7 @@ func TestEachCommandThatTheDemoSuggestsWorks(t *testing.T) {
 		defer pipe.Close()
 		exited <- Run(ctx, nil, pipe, t.Output())
 	}()
-	var config string
+	var config, page string
 	tried := 0
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		line := strings.TrimSpace(lines.Text())
@@ -64,6 +65,9 @@ func TestEachCommandThatTheDemoSuggestsWorks(t *testing.T) {
 			}
 			tried++
 		}
+		if strings.HasPrefix(line, "http://") {
+			page = fetch(t, line)
+		}
 		if strings.HasPrefix(line, "Ctrl-C") {
 			interrupt()
 		}
@@ -71,6 +75,24 @@ func TestEachCommandThatTheDemoSuggestsWorks(t *testing.T) {
 	if code := <-exited; code != 0 || tried != len(suggestions("")) {
 		t.Errorf("exit code %d after %d suggestions", code, tried)
 	}
+	if !strings.Contains(page, "shop.orders") {
+		t.Errorf("the address that it printed shows %q", page)
+	}
+}
+
+func fetch(t *testing.T, url string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	if err != nil {
+		return err.Error()
+	}
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err.Error()
+	}
+	defer reply.Body.Close()
+	body, _ := io.ReadAll(reply.Body) // the caller checks what came
+	return string(body)
 }
 
 func TestATallyThatDoesNotAddUpFails(t *testing.T) {

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +27,7 @@ const configText = `starrocks:
 schedule: "@every 500ms"
 state_dir: %q
 metrics: {listen: "off"}
+web: {listen: %q, actions_password: %q}
 log: {level: warn, format: console}
 `
 
@@ -38,13 +41,15 @@ type scene struct {
 	sent    map[string]batch // all that the opening sent to each job, by its full name
 	dir     string           // holds the config file and the spool
 
+	webAddr, webPassword string
+
 	stopAgent  context.CancelFunc
 	agentEnded chan struct{}
 }
 
 // openScene returns a scene that must be closed. The agent's warnings go to log.
 func openScene(ctx context.Context, samples []sample, log io.Writer) (_ *scene, err error) {
-	s := &scene{samples: samples, sent: map[string]batch{}}
+	s := &scene{samples: samples, sent: map[string]batch{}, webPassword: rand.Text()[:16]}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.close())
@@ -62,7 +67,10 @@ func openScene(ctx context.Context, samples []sample, log io.Writer) (_ *scene, 
 		}
 	}
 	s.cluster.Round() // schedules the jobs
-	config := fmt.Appendf(nil, configText, s.cluster.SQLAddr(), s.cluster.HTTPAddr(), filepath.Join(s.dir, "state"))
+	if s.webAddr, err = freeAddress(ctx); err != nil {
+		return nil, err
+	}
+	config := fmt.Appendf(nil, configText, s.cluster.SQLAddr(), s.cluster.HTTPAddr(), filepath.Join(s.dir, "state"), s.webAddr, s.webPassword)
 	if err := os.WriteFile(s.configFile(), config, 0o600); err != nil {
 		return nil, err
 	}
@@ -78,6 +86,14 @@ func openScene(ctx context.Context, samples []sample, log io.Writer) (_ *scene, 
 		s.srdlq(ctx, io.Discard, log, "run")
 	}()
 	return s, nil
+}
+
+func freeAddress(ctx context.Context) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(context.WithoutCancel(ctx), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", fmt.Errorf("find a port for the web page: %w", err)
+	}
+	return listener.Addr().String(), listener.Close()
 }
 
 // close stops the agent first, since it gives up its lease in the cluster.

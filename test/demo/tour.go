@@ -97,6 +97,7 @@ func (s *scene) invite(out io.Writer) error {
 	for _, command := range suggestions(fmt.Sprintf("%.12s", letters[0]["id"])) {
 		fmt.Fprintf(out, "  go run ./cmd/srdlq %s\n", command)
 	}
+	fmt.Fprintf(out, "\nOpen the web page, whose actions take the password %s:\n\n  http://%s/?period=1h\n", s.webPassword, s.webAddr)
 	fmt.Fprintf(out, `
 Query the letters with any MySQL client:
 
