@@ -34,10 +34,10 @@ func (t *Test) checks() []check {
 		{"transactions", "consume", "the list of transactions has the job's committed task", t.transactions},
 	}, t.wordings(), []check{
 		{"log_cap", "log_url", fmt.Sprintf("the log of %d rejected rows ends after 50 or 51", burstRows), t.logCap},
-		{"malformed_json", "log_url", "malformed JSON aborts its task with a known message, and the job neither moves nor pauses", t.malformedJSON},
+		{"malformed_json", "consume", "malformed JSON aborts its task with a known message, and the job neither moves nor pauses", t.malformedJSON},
 
 		{"collect", "consume", "the collector accounts for every rejected row, and counts what a capped log lacks as missing", t.collectLogs},
-		{"recovery", "collect", "each rejected row gets one letter, with its offset and its bytes from Kafka", t.recovery},
+		{"recovery", "collect", "each rejected row gets one letter with its source text, from Kafka if no log has it", t.recovery},
 		{"truncated_json", "recovery", "a truncated JSON message gets a letter, whether or not StarRocks counts it", t.truncatedJSON},
 		{"blocking_letter", "recovery", "the message that holds up a job gets one blocking letter, with its offset", t.blockingLetter},
 		{"move_offset", "malformed_json", "PAUSE, ALTER and RESUME get a job past a message", t.moveOffset},
@@ -55,7 +55,7 @@ func (t *Test) checks() []check {
 func (t *Test) wordings() (checks []check) {
 	for _, f := range []feed{csvFeed(), jsonFeed()} {
 		for _, m := range f.bad() {
-			expected := fmt.Sprintf("the log's entry for %q reads as %s", m.value, reason(m.code, m.column))
+			expected := fmt.Sprintf("the log's entry for %#q reads as %s", m.value, reason(m.code, m.column))
 			checks = append(checks, check{f.name + "_" + m.kind, "log_url", expected, t.wording(f, m)})
 		}
 	}

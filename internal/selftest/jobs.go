@@ -94,25 +94,17 @@ func (t *Test) logs(ctx context.Context, f feed) (logs [][]errorlog.Entry, err e
 		return nil, err
 	}
 	for _, url := range job.Logs {
-		entries, err := t.readLog(ctx, f, url)
+		log, err := t.client.FetchLog(ctx, url)
 		if err != nil {
 			return nil, err
+		}
+		entries, err := errorlog.Parse(log, errorlog.Options{Format: f.format})
+		if err != nil {
+			return nil, fmt.Errorf("%w: %.400q", err, log)
 		}
 		logs = append(logs, entries)
 	}
 	return logs, nil
-}
-
-func (t *Test) readLog(ctx context.Context, f feed, url starrocks.LogURL) ([]errorlog.Entry, error) {
-	log, err := t.client.FetchLog(ctx, url)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := errorlog.Parse(log, errorlog.Options{Format: f.format})
-	if err != nil {
-		return nil, fmt.Errorf("%w: %.400q", err, log)
-	}
-	return entries, nil
 }
 
 func (t *Test) logURL(ctx context.Context) (string, error) {
@@ -133,7 +125,7 @@ func (t *Test) wording(f feed, m message) func(context.Context) (string, error) 
 		for _, e := range slices.Concat(logs...) {
 			if e.Code == m.code && e.Column == m.column {
 				exact := !e.PayloadKind.Replayable() || string(e.Payload) == m.value
-				return verdict(exact && !e.Fatal, "%s; %s %q", e.Message, e.PayloadKind, e.Payload)
+				return verdict(exact && !e.Fatal, "%s; %s %#q", e.Message, e.PayloadKind, e.Payload)
 			}
 			if !slices.ContainsFunc(f.messages, func(m message) bool { return e.Code == m.code && e.Column == m.column }) {
 				others = append(others, fmt.Sprintf("%s: %s", reason(e.Code, e.Column), e.Message))
@@ -155,24 +147,18 @@ func (t *Test) logCap(ctx context.Context) (string, error) {
 	return verdict(most == 50 || most == 51, "%d entries", most)
 }
 
+// malformedJSON goes by the job's own message, since older releases write no log for it.
 func (t *Test) malformedJSON(ctx context.Context) (string, error) {
-	f := stalledFeed()
-	job, err := t.awaitJob(ctx, f, func(j starrocks.Job) bool { return len(j.Logs) > 0 && j.Counters.AbortedTasks > 0 || j.Offsets[0] > 0 })
+	job, err := t.awaitJob(ctx, stalledFeed(), func(j starrocks.Job) bool {
+		code, fatal := errorlog.Reason(j.Note)
+		return fatal && code == deadletter.MalformedJSON || j.Offsets[0] > 0
+	})
 	if err != nil {
 		return "", err
 	}
-	if job.Offsets[0] > 0 || job.Counters.ErrorRows > 0 || job.State == starrocks.Paused {
-		return "", fmt.Errorf("the job is %s at offset %d, with %+v", job.State, job.Offsets[0], job.Counters)
-	}
-	entries, err := t.readLog(ctx, f, job.Logs[0])
-	if err != nil {
-		return "", err
-	}
-	if len(entries) == 0 {
-		return "", fmt.Errorf("the log has no entry, and the job says %q", job.Note)
-	}
-	e := entries[0]
-	return verdict(e.Fatal && e.Code == deadletter.MalformedJSON, "%s: %s", e.Code, e.Message)
+	c := job.Counters
+	return verdict(job.Offsets[0] == 0 && c.ErrorRows == 0 && c.AbortedTasks > 0 && job.State != starrocks.Paused,
+		"%s at offset %d, with %d rows rejected and %d tasks aborted: %s", job.State, job.Offsets[0], c.ErrorRows, c.AbortedTasks, job.Note)
 }
 
 func (t *Test) moveOffset(ctx context.Context) (string, error) {
