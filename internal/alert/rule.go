@@ -34,6 +34,8 @@ func rules() []rule {
 		stagingBacklog(),
 		stagingStuck(),
 		replayStuck(),
+		unstickUnfinished(),
+		repairCapped(),
 		starrocksUnreachable(),
 		storeUnwritable(),
 		spoolFull(),

@@ -39,6 +39,8 @@ func commands(s *session) []*cobra.Command {
 		eraseCommand(s),
 		recoverCommand(s),
 		replayCommand(s),
+		unstickCommand(s),
+		resumeCommand(s),
 		parseCommand(s),
 		muteCommand(s),
 		doctorCommand(s),

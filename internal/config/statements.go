@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/srdlq/srdlq/internal/clauses"
@@ -14,9 +15,15 @@ type Statement struct {
 	Job     QualifiedName `yaml:"job"`
 	Columns string        `yaml:"columns"`
 	Where   string        `yaml:"where"`
+	Create  Secret        `yaml:"create"`
 }
 
 func (s *Statement) validate(c *checker) {
+	if text := s.Create.Reveal(); text != "" {
+		if _, err := clauses.ParseCreate(text); err != nil {
+			c.fail("create", "cannot be read: %v", err)
+		}
+	}
 	if !c.isSet("job") {
 		c.fail("job", "is missing: name the job as database.name")
 	}
@@ -43,7 +50,18 @@ func (s Statements) index(job QualifiedName) int {
 // Clauses returns the COLUMNS and WHERE given for a job, if any.
 func (s Statements) Clauses(database, job string) clauses.Override {
 	if i := s.index(QualifiedName{database, job}); i >= 0 {
-		return clauses.Override{Columns: s[i].Columns, Where: s[i].Where}
+		whole, _ := s.Create(database, job)
+		return clauses.Override{Columns: cmp.Or(s[i].Columns, whole.Columns), Where: cmp.Or(s[i].Where, whole.Where)}
 	}
 	return clauses.Override{}
+}
+
+// Create returns the whole statement of a job, if it is given.
+func (s Statements) Create(database, job string) (clauses.Create, bool) {
+	i := s.index(QualifiedName{database, job})
+	if i < 0 {
+		return clauses.Create{}, false
+	}
+	create, err := clauses.ParseCreate(s[i].Create.Reveal())
+	return create, err == nil
 }

@@ -109,11 +109,17 @@ type Answer struct {
 }
 
 var (
-	// quotedText is where StarRocks' reason for failing a load may hold row data, which must not reach a run's error.
-	quotedText = regexp.MustCompile(`(?s)['"].*['"]`)
-	// unseenFault is what a row can do to a load and not to a trial.
+	quotedText  = regexp.MustCompile(`(?s)['"].*['"]`)
 	unseenFault = regexp.MustCompile(`(?i)primary key size exceed|automatic.* partition|create partition`)
 )
+
+// Unquoted returns StarRocks' reason for failing a load without the row data that it may quote.
+func Unquoted(reason string) string {
+	return strings.TrimSpace(quotedText.ReplaceAllString(reason, "..."))
+}
+
+// UnseenFault reports whether a load failed for something that a row can do to a load and not to a trial.
+func UnseenFault(reason string) bool { return unseenFault.MatchString(reason) }
 
 // Send sends, once, a load of so many rows that have passed a trial.
 func Send(ctx context.Context, client *starrocks.Client, load starrocks.Load, rows int64) Answer {
@@ -127,9 +133,8 @@ func Send(ctx context.Context, client *starrocks.Client, load starrocks.Load, ro
 			"they count as loaded, so compare them with the table", load.Label, got.LoadedRows, rows, got.UnselectedRows)}
 	case got.Committed():
 		return Answer{Arrived: true}
-	case got.FilteredRows > 0 || fatal || starrocks.LoadedNothing(got.Message) || unseenFault.MatchString(got.Message):
+	case got.FilteredRows > 0 || fatal || starrocks.LoadedNothing(got.Message) || UnseenFault(got.Message):
 		return Answer{Ended: true, RowFault: got.Message}
 	}
-	message := strings.TrimSpace(quotedText.ReplaceAllString(got.Message, "..."))
-	return Answer{Ended: true, Err: fmt.Errorf("load into %s.%s: %s", load.Database, load.Table, message)}
+	return Answer{Ended: true, Err: fmt.Errorf("load into %s.%s: %s", load.Database, load.Table, Unquoted(got.Message))}
 }

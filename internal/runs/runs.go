@@ -33,11 +33,12 @@ const (
 	Erase   Kind = "erase"
 	Replay  Kind = "replay"
 	Unstick Kind = "unstick"
+	Resume  Kind = "resume"
 	Promote Kind = "promote"
 )
 
 // Kinds lists every kind.
-func Kinds() []Kind { return []Kind{Assign, Discard, Reopen, Erase, Replay, Unstick, Promote} }
+func Kinds() []Kind { return []Kind{Assign, Discard, Reopen, Erase, Replay, Unstick, Resume, Promote} }
 
 // Outcome is how a run ended.
 type Outcome string

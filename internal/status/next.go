@@ -37,16 +37,17 @@ type adviser struct {
 }
 
 func (a adviser) forHealth() []Step {
-	resume := a.sql("RESUME")
+	resume, safeResume := a.sql("RESUME"), a.srdlq("resume")+" --execute"
+	unstick := step("Get past it without losing the good messages before it. See the plan, then add --execute:", a.srdlq("unstick"))
 	switch a.Health {
 	case store.Stalled:
 		if a.Fault == "" && len(a.Blocking) == 0 {
 			return []Step{step("No message is known to be at fault. Check Kafka and the BEs, and what the tasks say:",
 				string(starrocks.SQL("SHOW ROUTINE LOAD TASK FROM ? WHERE JobName = ?;", starrocks.Name(a.Database), a.Name)))}
 		}
-		return append([]Step{a.inspect("One message aborts every task that reads it, whatever max_error_number says.")}, a.skip()...)
+		return []Step{a.inspect("One message aborts every task that reads it, whatever max_error_number says."), unstick}
 	case store.PausedByBadMessage:
-		return append([]Step{a.inspect("One message aborts its task, and will again on resuming.")}, a.skip()...)
+		return []Step{a.inspect("One message aborts its task, and will again on resuming."), unstick}
 	case store.PausedByFilterRatio:
 		return slices.Concat([]Step{
 			a.inspect("A batch exceeded max_filter_ratio and was rolled back. Nothing is lost, but resuming reads the same rows again."),
@@ -56,14 +57,14 @@ func (a adviser) forHealth() []Step {
 		return slices.Concat([]Step{
 			step("More rows were rejected than max_error_number allows. The job has moved past them. See them:", a.srdlq("list")+" --status open"),
 			step("Once their cause is mended, see which would load:", a.srdlq("replay")),
-			step("It is safe to resume:", resume),
+			step("It is safe to resume:", safeResume),
 		}, a.alter("Or, so that it does not pause again, raise the limit first:",
 			property("max_error_number", fmt.Sprint(max(1_000_000, 10*a.live.Settings.MaxErrorNumber)))))
 	case store.PausedByOffset:
 		return append([]Step{step("The job's offset is not in the topic: retention has deleted unread messages, or the topic was recreated.")},
 			a.alter("Move the partition that the reason names to its oldest message:", offsets("<partition>", "OFFSET_BEGINNING"))...)
 	case store.PausedByOutage:
-		return []Step{step("Kafka or a node failed; no row is at fault. Once that is mended:", resume)}
+		return []Step{step("Kafka or a node failed; no row is at fault. Once that is mended:", safeResume)}
 	case store.PausedUnknown:
 		return []Step{step("An FE restart lost the reason. Ask whether someone paused it on purpose; if not:", resume)}
 	case store.PausedByPerson:
@@ -93,8 +94,10 @@ func (a adviser) inspect(text string) Step {
 	return step(text+" See what was logged:", a.srdlq("list")+" --status blocking")
 }
 
-// skip names an offset only if a letter gives it, and the job has yet to pass it.
-func (a adviser) skip() []Step {
+// SkipByHand says how to move a job past the first of its blocking letters with SQL alone, and what that loses. It names
+// an offset only if a letter gives it, and the job has yet to pass it.
+func SkipByHand(j Job, live starrocks.Job) []Step {
+	a := adviser{j, live}
 	for _, b := range a.Blocking {
 		if b.Partition == nil || b.Offset == nil {
 			continue

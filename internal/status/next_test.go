@@ -44,7 +44,7 @@ func TestSkippingAMessageNamesWhatItLosesAndNeverRewindsOrDamagesTheJob(t *testi
 		{100, starrocks.Settings{ColumnSeparator: "'"}, "start partition 3 at 101", `"kafka_partitions" = "3"`},
 		{100, starrocks.Settings{ColumnSeparator: `\x01`}, "Do not ALTER", "ALTER ROUTINE"},
 	} {
-		got := fmt.Sprint(nextSteps(job, starrocks.Job{Name: job.Name, Table: job.Table, Offsets: starrocks.Offsets{3: c.next}, Settings: c.settings}))
+		got := fmt.Sprint(SkipByHand(job, starrocks.Job{Name: job.Name, Table: job.Table, Offsets: starrocks.Offsets{3: c.next}, Settings: c.settings}))
 		if !strings.Contains(got, c.want) || strings.Contains(got, c.wantNot) {
 			t.Errorf("%+v gives %s", c, got)
 		}
