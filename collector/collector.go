@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 	"time"
 
@@ -85,7 +84,7 @@ func Open(opts Options) (*Collector, error) {
 	}
 	c := &Collector{
 		opts: opts, client: opts.Store.Client(), store: opts.Store, spool: spool, log: opts.Logger,
-		lease: opts.Store.Lease(store.LeaseOptions{Holder: spool.holder, Purpose: "collect", TTL: opts.LeaseTTL}),
+		lease: opts.Store.Lease(store.LeaseOptions{Holder: spool.holder, Purpose: store.CollectPurpose, TTL: opts.LeaseTTL}),
 		jobs:  map[int64]*job{}, queue: map[string]*task{}, recent: map[string]*task{},
 	}
 	if err := c.restore(); err != nil {
@@ -165,7 +164,7 @@ func (c *Collector) prepare(ctx context.Context) error {
 	}
 	resources := append(make([]string, 0, len(c.jobs)), c.opts.Duties...)
 	for id := range c.jobs {
-		resources = append(resources, resource(id))
+		resources = append(resources, store.JobResource(id))
 	}
 	if err := c.lease.Claim(ctx, resources); err != nil {
 		return err
@@ -176,12 +175,10 @@ func (c *Collector) prepare(ctx context.Context) error {
 	return c.lookUpTasks(ctx)
 }
 
-func resource(jobID int64) string { return strconv.FormatInt(jobID, 10) }
-
 // standingBy reports whether another agent collects a job.
 func (c *Collector) standingBy(jobID int64) bool {
-	_, ok := c.lease.Rival(resource(jobID))
-	return ok && c.lease.Term(resource(jobID)) == 0
+	_, ok := c.lease.Rival(store.JobResource(jobID))
+	return ok && c.lease.Term(store.JobResource(jobID)) == 0
 }
 
 // keepRecentFor is the number of cycles for which a finished task is remembered after StarRocks last listed it.

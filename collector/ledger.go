@@ -46,7 +46,7 @@ func (c *Collector) loadLedgers(ctx context.Context) error {
 	fresh := map[int64]*ledger{}
 	takeover := false
 	for id, j := range c.jobs {
-		term := c.lease.Term(resource(id))
+		term := c.lease.Term(store.JobResource(id))
 		if j.ledger != nil && j.ledger.term != term {
 			j.ledger = nil
 		}

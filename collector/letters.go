@@ -100,7 +100,7 @@ func (p *pass) block(ctx context.Context, j *job, t *task, entries []errorlog.En
 		if int64(len(e.Payload)) > p.opts.MaxEntryBytes {
 			e.Payload, e.PayloadKind = e.Payload[:p.opts.MaxEntryBytes], deadletter.PayloadFragment
 		}
-		letter := p.newLetter(j, t, e, ids.next("blocking", resource(j.ID), position, e.Fingerprint()))
+		letter := p.newLetter(j, t, e, ids.next("blocking", strconv.FormatInt(j.ID, 10), position, e.Fingerprint()))
 		ref := store.LetterRef{ID: letter.ID, JobID: j.ID, Partition: e.Partition, Offset: e.Offset}
 		_, known := j.ledger.blocking[letter.ID]
 		letter.Outcome = deadletter.OutcomeCleared

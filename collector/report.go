@@ -62,7 +62,7 @@ func (c *Collector) describeState(r *Report) {
 		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	}) {
 		id := j.ID
-		if c.lease.Term(resource(id)) != 0 {
+		if c.lease.Term(store.JobResource(id)) != 0 {
 			r.Held = append(r.Held, id)
 		}
 		if !j.listed || j.live.ID == 0 {
@@ -70,7 +70,7 @@ func (c *Collector) describeState(r *Report) {
 		}
 		s := JobStatus{Job: j.live, Status: j.status, UnreadLogs: len(unread[id])}
 		if c.standingBy(id) {
-			s.Standby, _ = c.lease.Rival(resource(id))
+			s.Standby, _ = c.lease.Rival(store.JobResource(id))
 		}
 		if s.UnreadLogs > 0 {
 			s.LogExpiresAt = slices.MinFunc(unread[id], time.Time.Compare)

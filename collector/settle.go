@@ -174,7 +174,7 @@ func (p *pass) underLease(rows int, write func() error) error {
 		return nil
 	}
 	for _, j := range p.held {
-		if p.lease.Term(resource(j.ID)) != j.ledger.term {
+		if p.lease.Term(store.JobResource(j.ID)) != j.ledger.term {
 			return errLeaseLost
 		}
 	}

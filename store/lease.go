@@ -9,11 +9,18 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
 )
+
+// CollectPurpose is that of the lease under which a job's letters, tasks and windows are written.
+const CollectPurpose = "collect"
+
+// JobResource is the name by which a lease lists a job.
+func JobResource(jobID int64) string { return strconv.FormatInt(jobID, 10) }
 
 // LeaseOptions configure a [Lease].
 type LeaseOptions struct {

@@ -7,12 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/srdlq/srdlq/collector"
 	"github.com/srdlq/srdlq/internal/retention"
 	"github.com/srdlq/srdlq/starrocks"
+	"github.com/srdlq/srdlq/store"
 )
 
 const (
@@ -64,7 +64,7 @@ func (s *sweeper) work(ctx context.Context, r collector.Report) error {
 }
 
 func (s *sweeper) sweep(ctx context.Context, r collector.Report) (retention.Result, error) {
-	leased, err := s.Store.LeaseHolders(ctx, "collect")
+	leased, err := s.Store.LeaseHolders(ctx, store.CollectPurpose)
 	if err != nil {
 		return retention.Result{}, err
 	}
@@ -78,9 +78,9 @@ func (s *sweeper) sweep(ctx context.Context, r collector.Report) (retention.Resu
 	keep := s.Config.Retention
 	return retention.Sweep(ctx, s.Store, retention.Options{
 		Policy: retention.Policy{Settled: keep.Settled.Std(), Open: keep.Open.Std(), History: s.Config.History(), Evidence: s.Config.Evidence()},
-		Held:   func(id int64) bool { return s.Lease.Term(strconv.FormatInt(id, 10)) != 0 },
+		Held:   func(id int64) bool { return s.Lease.Term(store.JobResource(id)) != 0 },
 		Gone: func(j starrocks.JobRef) bool {
-			return r.PollErr == nil && s.Config.Jobs.Filter().Match(j.Database, j.Name) && !exists[j.ID] && leased[strconv.FormatInt(j.ID, 10)] == ""
+			return r.PollErr == nil && s.Config.Jobs.Filter().Match(j.Database, j.Name) && !exists[j.ID] && leased[store.JobResource(j.ID)] == ""
 		},
 	})
 }

@@ -89,7 +89,7 @@ func (s *session) fill(ctx context.Context, plan []recovery.Window) ([]recovery.
 	defer bar.clear()
 	parts := agent.Parts{
 		Config: s.config, Store: s.store, Holder: holder, Progress: bar.set, Log: s.config.Log.Logger(s.Stderr, display.IsTerminal(s.Stderr)),
-		Lease: s.store.Lease(store.LeaseOptions{Holder: holder, Purpose: "collect", TTL: s.config.Collect.Lease.Std()}),
+		Lease: s.store.Lease(store.LeaseOptions{Holder: holder, Purpose: store.CollectPurpose, TTL: s.config.Collect.Lease.Std()}),
 	}
 	return recovery.New(parts.RecoveryOptions(pool)).Fill(ctx, plan)
 }

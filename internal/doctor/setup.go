@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/srdlq/srdlq/internal/grants"
@@ -39,11 +38,11 @@ func agentCheck() check {
 		if s.storeErr != nil || len(s.jobs) == 0 {
 			return nil
 		}
-		holders, err := s.store.LeaseHolders(ctx, "collect")
+		holders, err := s.store.LeaseHolders(ctx, store.CollectPurpose)
 		if err != nil {
 			return one(Failed, err.Error(), "srdlq schema --execute")
 		}
-		unheld := slices.DeleteFunc(slices.Clone(s.jobs), func(j starrocks.Job) bool { return holders[strconv.FormatInt(j.ID, 10)] != "" })
+		unheld := slices.DeleteFunc(slices.Clone(s.jobs), func(j starrocks.Job) bool { return holders[store.JobResource(j.ID)] != "" })
 		if len(unheld) > 0 {
 			return one(Unavailable, fmt.Sprintf("No agent is running for %d of %d jobs. Unless a crontab runs `srdlq collect`, start one:", len(unheld), len(s.jobs)), "srdlq run")
 		}

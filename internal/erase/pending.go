@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/srdlq/srdlq/collector"
@@ -117,7 +116,7 @@ func (e *erasure) findUncollected(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the jobs' checkpoints: %w", err)
 	}
-	holders, err := e.store.LeaseHolders(ctx, "collect")
+	holders, err := e.store.LeaseHolders(ctx, store.CollectPurpose)
 	if err != nil {
 		return err
 	}
@@ -127,7 +126,7 @@ func (e *erasure) findUncollected(ctx context.Context) error {
 		if i := slices.IndexFunc(checkpoints, func(w store.Window) bool { return w.JobID == job.ID }); i >= 0 {
 			last = checkpoints[i]
 		}
-		if holders[strconv.FormatInt(job.ID, 10)] == "" || e.store.Client().Now().Sub(last.EndedAt) > agentLag {
+		if holders[store.JobResource(job.ID)] == "" || e.store.Client().Now().Sub(last.EndedAt) > agentLag {
 			e.addPending(PendingUncollected, job.FullName(), job.Counters.ErrorRows-last.Counters.ErrorRows)
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -32,7 +31,7 @@ import (
 // Options configure a Recoverer. Those after Budget are optional.
 type Options struct {
 	Store  *store.Store
-	Lease  *store.Lease // for the purpose "collect"
+	Lease  *store.Lease // for [store.CollectPurpose]
 	Kafka  *kafka.Pool
 	Trials *trial.Runner
 	Budget Budget
@@ -158,7 +157,7 @@ func (r *Recoverer) track(ids []int64) {
 	known := r.jobs
 	r.jobs = make(map[int64]*job, len(ids))
 	for _, id := range ids {
-		term := r.Lease.Term(strconv.FormatInt(id, 10))
+		term := r.Lease.Term(store.JobResource(id))
 		if r.jobs[id] = known[id]; known[id] == nil || known[id].term != term {
 			r.jobs[id], r.strays = &job{id: id, term: term, failing: map[int64]*outage{}}, backoff{}
 		}
@@ -167,7 +166,7 @@ func (r *Recoverer) track(ids []int64) {
 
 // holds fails if another agent may by now be writing for a job.
 func (r *Recoverer) holds(j *job) error {
-	if j.term == 0 || r.Lease.Term(strconv.FormatInt(j.id, 10)) != j.term {
+	if j.term == 0 || r.Lease.Term(store.JobResource(j.id)) != j.term {
 		return errLeaseLost
 	}
 	return nil

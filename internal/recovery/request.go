@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/poll"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
@@ -82,12 +82,7 @@ func (r *Recoverer) Fill(ctx context.Context, plan []Window) ([]Window, error) {
 		keeper.Wait()
 		_ = r.Lease.Release(context.WithoutCancel(ctx)) // or it ends by itself
 	}()
-	for pause := time.Duration(0); ; pause = min(2*pause+50*time.Millisecond, 2*time.Second) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	for range poll.Tries(ctx) {
 		windows, err := refresh(ctx, r.Store, plan)
 		if err != nil {
 			return nil, err
@@ -100,6 +95,7 @@ func (r *Recoverer) Fill(ctx context.Context, plan []Window) ([]Window, error) {
 			return nil, err
 		}
 	}
+	return nil, ctx.Err()
 }
 
 // showWaiting reports progress, and returns the jobs that have windows which nobody has tried yet.
@@ -120,12 +116,12 @@ func (r *Recoverer) showWaiting(windows []Window) (jobIDs []int64) {
 func (r *Recoverer) workOnFree(ctx context.Context, jobIDs []int64) error {
 	resources := make([]string, len(jobIDs))
 	for i, id := range jobIDs {
-		resources[i] = strconv.FormatInt(id, 10)
+		resources[i] = store.JobResource(id)
 	}
 	if err := r.Lease.Claim(ctx, resources); err != nil {
 		return err
 	}
-	held := slices.DeleteFunc(jobIDs, func(id int64) bool { return r.Lease.Term(strconv.FormatInt(id, 10)) == 0 })
+	held := slices.DeleteFunc(jobIDs, func(id int64) bool { return r.Lease.Term(store.JobResource(id)) == 0 })
 	result, err := r.Work(ctx, Scope{Jobs: held})
 	if result.Obstacle != nil {
 		r.Log.Error().Err(result.Obstacle).Msg("cannot recover")

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/srdlq/srdlq/collector"
@@ -94,10 +93,8 @@ func (p *Publisher) saveReceipts(ctx context.Context) error {
 	return nil
 }
 
-func resource(jobID int64) string { return strconv.FormatInt(jobID, 10) }
-
 func (p *Publisher) holds(jobID int64) bool {
-	return p.Collecting.Term(resource(jobID)) != 0 || p.Adopting.Term(resource(jobID)) != 0
+	return p.Collecting.Term(store.JobResource(jobID)) != 0 || p.Adopting.Term(store.JobResource(jobID)) != 0
 }
 
 // plan finds the jobs that have a backlog, are this agent's, and have a topic that is not resting.
@@ -133,9 +130,9 @@ func (p *pass) adopt(ctx context.Context, backlogs []Backlog) error {
 	var orphans []string
 	for _, b := range backlogs {
 		_, listed := p.live[b.JobID]
-		_, taken := p.Collecting.Rival(resource(b.JobID))
-		if !listed && !taken && p.Collecting.Term(resource(b.JobID)) == 0 && p.report.PollErr == nil {
-			orphans = append(orphans, resource(b.JobID))
+		_, taken := p.Collecting.Rival(store.JobResource(b.JobID))
+		if !listed && !taken && p.Collecting.Term(store.JobResource(b.JobID)) == 0 && p.report.PollErr == nil {
+			orphans = append(orphans, store.JobResource(b.JobID))
 		}
 	}
 	if len(orphans) == 0 && !p.adopted {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/poll"
 	"github.com/srdlq/srdlq/store"
 )
 
@@ -25,8 +25,7 @@ func Hold(ctx context.Context, st *store.Store, settings config.Staging, job con
 	name, timeout := job.Job.String(), settings.Timeout.Std()
 	lease := st.Lease(store.LeaseOptions{Holder: "a replay of " + name, Purpose: holdPurpose, TTL: 4 * timeout})
 	release = func() { _ = lease.Release(ctx) } // at worst promotion waits for it to expire
-	deadline := time.Now().Add(timeout)
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	for waited := range poll.Tries(ctx) {
 		at, err := readStep(ctx, st, job.Job)
 		if err == nil && at.State != stateLoading {
 			if err = lease.Claim(ctx, []string{name}); lease.Term(name) != 0 {
@@ -36,16 +35,12 @@ func Hold(ctx context.Context, st *store.Store, settings config.Staging, job con
 			}
 			release()
 		}
-		if time.Now().After(deadline) {
+		if waited > timeout {
 			return nil, errors.Join(fmt.Errorf("promotion has not let go of %s.%s within %s: if no agent runs, `srdlq staging promote` finishes its batch",
 				job.Job.Database, job.Target, timeout), err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
 	}
+	return nil, ctx.Err()
 }
 
 // giveWay returns [ErrWaiting] while there is a [Hold].

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/srdlq/srdlq/collector"
@@ -163,7 +162,7 @@ func readRecords(ctx context.Context, st *store.Store, filter starrocks.JobFilte
 	if r.open, err = st.OpenLetters(ctx, filter); err != nil {
 		return nil, err
 	}
-	if r.holders, err = st.LeaseHolders(ctx, "collect"); err != nil {
+	if r.holders, err = st.LeaseHolders(ctx, store.CollectPurpose); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -180,7 +179,7 @@ func describe(live starrocks.Job, kept *records, now time.Time) Job {
 		if figures, ok := kept.lastDay[live.ID]; ok || prev.ID != 0 {
 			j.LastDay = &figures
 		}
-		if holder, ok := kept.holders[strconv.FormatInt(live.ID, 10)]; ok {
+		if holder, ok := kept.holders[store.JobResource(live.ID)]; ok {
 			j.Agent = &holder
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/poll"
 	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
@@ -167,8 +168,7 @@ func exclusively(ctx context.Context, s *store.Store, runID string, write func()
 }
 
 func acquire(ctx context.Context, lease *store.Lease) error {
-	deadline := time.Now().Add(leasePatience)
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	for waited := range poll.Tries(ctx) {
 		err := lease.Claim(ctx, []string{leaseResource})
 		if lease.Term(leaseResource) != 0 {
 			return nil
@@ -177,13 +177,9 @@ func acquire(ctx context.Context, lease *store.Lease) error {
 		switch {
 		case err != nil && !taken:
 			return err
-		case time.Now().After(deadline):
+		case waited > leasePatience:
 			return fmt.Errorf("%s has been changing letters for %s: try again when `srdlq runs` shows that it has ended", holder, leasePatience)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
 	}
+	return ctx.Err()
 }

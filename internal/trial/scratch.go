@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/srdlq/srdlq/internal/poll"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/starrocks/errorlog"
 )
@@ -117,22 +118,18 @@ func (s *Session) read(ctx context.Context, t *scratch, l sent, count int) ([]ar
 	if l.LoadedRows == 0 {
 		return nil, nil
 	}
-	key, deadline := starrocks.Name(s.framing.key), time.Now().Add(visibleIn)
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	key := starrocks.Name(s.framing.key)
+	for waited := range poll.Tries(ctx) {
 		rows, err := starrocks.Select[arrival](ctx, s.runner.client, "SELECT ? ? AS n, ? FROM ? WHERE ? BETWEEN ? AND ?",
 			s.zoneHint, key, t.list, s.runner.store.Table(t.table), key, l.first, l.first+int64(count)-1)
-		if err == nil && int64(len(rows)) != l.LoadedRows && time.Now().After(deadline) {
+		if err == nil && int64(len(rows)) != l.LoadedRows && waited > visibleIn {
 			err = fmt.Errorf("it took %d rows, and after %s shows %d: StarRocks is behind with publishing", l.LoadedRows, visibleIn, len(rows))
 		}
 		if err != nil || int64(len(rows)) == l.LoadedRows {
 			return rows, s.runner.explain(err, "read", t.table, "SELECT ON ALL TABLES IN DATABASE")
 		}
-		select {
-		case <-ctx.Done():
-			return nil, fmt.Errorf("wait for the rows of a trial to be readable: %w", ctx.Err())
-		case <-time.After(pause):
-		}
 	}
+	return nil, fmt.Errorf("wait for the rows of a trial to be readable: %w", ctx.Err())
 }
 
 // sift loads rows, calls arrived for each that the table took, and returns those that it refused. A row that keeps

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -78,7 +77,9 @@ func measureSpeed(ctx context.Context, b *bench) error {
 			took[i] = append(took[i], d)
 		}
 	}
-	rate := func(i int) float64 { return speedMessages / slices.Sorted(slices.Values(took[i]))[speedRuns/2].Seconds() }
+	rate := func(i int) float64 {
+		return speedMessages / slices.Sorted(slices.Values(took[i]))[speedRuns/2].Seconds()
+	}
 	t := newTable(1, "Reader", "Messages a second", "Times encoding/json", "Times tokenising")
 	for i, r := range readers {
 		t.add(r.name, count(int(rate(i))/1000*1000), fmt.Sprintf("%.1f", rate(i)/rate(2)), fmt.Sprintf("%.2f", rate(i)/rate(1)))
@@ -117,8 +118,8 @@ func (s staged) consume(each func(value []byte) error) func(context.Context) (ti
 // recoverAll times all that the agent does for a window, from finding it to marking it done, and then undoes that.
 func (s staged) recoverAll(w wide) func(context.Context) (time.Duration, error) {
 	return func(ctx context.Context) (time.Duration, error) {
-		lease := s.store.Lease(store.LeaseOptions{Holder: "bench", Purpose: "collect", TTL: time.Hour})
-		if err := lease.Claim(ctx, []string{strconv.FormatInt(s.jobID, 10)}); err != nil {
+		lease := s.store.Lease(store.LeaseOptions{Holder: "bench", Purpose: store.CollectPurpose, TTL: time.Hour})
+		if err := lease.Claim(ctx, []string{store.JobResource(s.jobID)}); err != nil {
 			return 0, err
 		}
 		began := time.Now()
