@@ -21,7 +21,7 @@ func tables() []table {
 		byAge("alerts", "updated_at").where("`state` = 'resolved'"),
 		byAge("mutes", "until_at"),
 		// A run that was cut short may have to be resumed, and only it can settle a replay's batch.
-		byAge("runs", "updated_at").where("`outcome` <> 'running' AND coalesce(detail, '') NOT LIKE '%\"unsettled\":%'"),
+		byAge("runs", "updated_at").where("`outcome` <> 'running' AND coalesce(detail, '') NOT LIKE '%\"unsettled\":%' AND coalesce(detail, '') NOT LIKE '%\"open\":true%'"),
 		ofRow("run_letters", "run_id", "runs", "run_id"),
 	}
 }

@@ -234,6 +234,9 @@ func (w *runner) recreate(ctx context.Context) error {
 		}
 	}
 	successor, err := w.readJob(ctx)
+	if err == nil && w.job.ID != 0 {
+		err = w.fit(ctx) // only now is its position final
+	}
 	at := w.destination()
 	switch {
 	case err != nil:

@@ -51,7 +51,7 @@ func lasting(e simcluster.Event) bool {
 	if r := e.Request; r != nil {
 		return r.Method == http.MethodPut && strings.HasPrefix(e.Node, "be") && !strings.Contains(r.URL.Path, "/trial_")
 	}
-	return strings.HasPrefix(e.SQL, "INSERT")
+	return strings.HasPrefix(e.SQL, "INSERT") || strings.Contains(e.SQL, " ROUTINE LOAD ") && !strings.HasPrefix(e.SQL, "SHOW")
 }
 
 // killAfter runs a replay as a new user of the tier act, and reports whether it got as far as so many writes.
