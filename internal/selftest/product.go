@@ -75,12 +75,12 @@ func (t *Test) awaitCoverage(ctx context.Context, done func(feed, store.Coverage
 			if i := slices.IndexFunc(accounts, func(c store.Coverage) bool { return c.JobName == f.name }); i >= 0 {
 				c = accounts[i]
 			}
-			line := fmt.Sprintf("%s captured %d of %d", f.name, c.Captured, rejected[f.name])
+			parts := []string{fmt.Sprintf("%s captured %d of %d", f.name, c.Captured, rejected[f.name])}
 			for _, gap := range gaps[c.JobID] {
-				line += strings.TrimRight(fmt.Sprintf(", %d %s %s", gap.Missing, gap.Cause, gap.Recovery), " ")
+				parts = append(parts, strings.TrimSpace(fmt.Sprintf("%d %s %s", gap.Missing, gap.Cause, gap.Recovery)))
 				ready = ready && gap.Cause == deadletter.GapLogCapped
 			}
-			lines, ready = append(lines, line), ready && c.Rejected == rejected[f.name] && done(f, c)
+			lines, ready = append(lines, strings.Join(parts, ", ")), ready && c.Rejected == rejected[f.name] && done(f, c)
 		}
 		if seen = strings.Join(lines, "; "); !ready {
 			return notYet("%s", seen)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"github.com/srdlq/srdlq/internal/cli"
 	"github.com/srdlq/srdlq/internal/config"
 	"github.com/srdlq/srdlq/internal/selftest"
+	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/test/simcluster"
 	"github.com/srdlq/srdlq/test/simcluster/schema"
 )
@@ -35,6 +37,7 @@ type site struct {
 	*simcluster.Cluster
 	t       *testing.T
 	user    string
+	writeBy starrocks.WriteMethod
 	onEvent func(simcluster.Event)
 	results map[string]selftest.Result
 }
@@ -48,7 +51,7 @@ func start(t *testing.T, opts simcluster.Options) *site {
 	must(t, c.Exec("CREATE DATABASE shop", "CREATE DATABASE dlq", "CREATE TABLE shop.orders (id INT) DUPLICATE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 1",
 		fmt.Sprintf(`CREATE ROUTINE LOAD shop.orders ON orders FROM KAFKA ("kafka_broker_list" = %q, "kafka_topic" = "orders")`, c.KafkaAddr())))
 	must(t, c.CreateTopic("orders", 3))
-	s := &site{Cluster: c, t: t, user: "root", onEvent: func(simcluster.Event) {}, results: map[string]selftest.Result{}}
+	s := &site{Cluster: c, t: t, user: "root", writeBy: starrocks.WriteAuto, onEvent: func(simcluster.Event) {}, results: map[string]selftest.Result{}}
 	c.SetHook(func(e simcluster.Event) {
 		if text := e.SQL; strings.Contains(text, "`shop`") || strings.Contains(text, "`dlq`") || e.Request != nil && strings.Contains(e.Request.URL.Path, "/dlq/") {
 			t.Errorf("it touched what is the user's: %s", text)
@@ -66,6 +69,7 @@ func (s *site) run(last string, each func(selftest.Result)) error {
 	s.t.Helper()
 	cfg, err := config.Load(config.Sources{StarRocks: s.user + "@" + s.SQLAddr(), StarRocksHTTP: s.HTTPAddr()})
 	must(s.t, err)
+	cfg.Store.WriteBy = s.writeBy
 	test, err := selftest.New(selftest.Options{Config: cfg, Brokers: []string{s.KafkaAddr()}, Poll: 50 * time.Millisecond, Patience: 40 * time.Second})
 	must(s.t, err)
 	ctx, interrupt := context.WithCancel(s.t.Context())
@@ -136,6 +140,15 @@ func TestPassesOnEveryRelease(t *testing.T) {
 	}
 }
 
+func TestSkipsWhatNeedsStreamLoadWhereTheConfigRulesItOut(t *testing.T) {
+	t.Parallel()
+	s := start(t, simcluster.Options{})
+	s.writeBy = starrocks.WriteInsert
+	must(t, s.run("", nil))
+	s.want(selftest.Failed)
+	s.want(selftest.Skipped, "stream_load", "stream_load_label", "load_state", "trial", "replay", "rejected_records")
+}
+
 func TestFailsWhereAValueLoadsThatShouldNot(t *testing.T) {
 	t.Parallel()
 	s := start(t, simcluster.Options{})
@@ -171,6 +184,21 @@ func TestFailsWhereALogHasOtherWordsOrAnotherCap(t *testing.T) {
 	s.want(selftest.Failed, "json_type_mismatch", "json_too_long", "log_cap")
 	if seen := s.results["json_type_mismatch"].Seen; !strings.Contains(seen, "That is no number") {
 		t.Errorf("the report lacks the new wording: %s", seen)
+	}
+}
+
+func TestARunThatFailsHalfwayLeavesNothing(t *testing.T) {
+	t.Parallel()
+	s := start(t, simcluster.Options{})
+	must(t, s.run("", func(r selftest.Result) {
+		if r.Check == "first_sight" {
+			s.BreakTopic(s.Jobs()[1].Topic)
+			s.Round()
+		}
+	}))
+	s.want(selftest.Failed, "consume")
+	if r := s.results["recovery"]; r.Status != selftest.Skipped || !strings.Contains(s.results["consume"].Seen, "PAUSED") {
+		t.Errorf("%+v after %+v", r, s.results["consume"])
 	}
 }
 
@@ -235,15 +263,27 @@ func TestTheCommandExitsWith3AndPrintsNoSecret(t *testing.T) {
 	s.wantNothingLeft()
 }
 
-func TestTheManualListsEveryCheck(t *testing.T) {
+func TestTheManualsCommandsRunAndItListsEveryCheck(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/selftest.md")
 	must(t, err)
-	test, err := selftest.New(selftest.Options{Config: config.Default(), Brokers: []string{"kafka1:9092"}})
-	must(t, err)
-	for _, name := range test.Plan().Checks {
-		if !bytes.Contains(manual, []byte("`"+name+"`")) {
-			t.Errorf("docs/selftest.md lacks %s", name)
+	s := start(t, simcluster.Options{SharedData: true, TimeZone: "Asia/Tokyo"})
+	var out bytes.Buffer
+	for line := range strings.Lines(strings.ReplaceAll(string(manual), "$KAFKA", s.KafkaAddr())) {
+		if args, ok := strings.CutPrefix(line, "srdlq selftest "); ok {
+			args = "selftest --starrocks " + s.SQLAddr() + " --starrocks-http " + s.HTTPAddr() + " " + args
+			if code := (cli.Process{Stdout: &out, Stderr: &out}).Run(t.Context(), strings.Fields(args)); code != 0 {
+				t.Fatalf("exit code %d:\n%s", code, &out)
+			}
+		}
+	}
+	checks := regexp.MustCompile(`(?m)^(?:passed|skipped) +(\w+):`).FindAllStringSubmatch(out.String(), -1)
+	if !strings.Contains(out.String(), fmt.Sprintf("It makes %d checks", len(checks))) {
+		t.Errorf("the plan and the report differ:\n%s", &out)
+	}
+	for _, check := range checks {
+		if !bytes.Contains(manual, []byte("`"+check[1]+"`")) {
+			t.Errorf("docs/selftest.md lacks %s", check[1])
 		}
 	}
 }

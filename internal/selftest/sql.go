@@ -65,8 +65,11 @@ func (t *Test) changeByOther(ctx context.Context, name, statement string, want .
 		return "", err
 	}
 	n, err := t.client.Exec(ctx, statement, t.table(name), t.table(name+"_other"))
-	if err != nil || n != 1 {
-		return "", errors.Join(err, fmt.Errorf("%d rows affected in place of 1", n))
+	if err != nil {
+		return "", err
+	}
+	if n != 1 {
+		return "", fmt.Errorf("%d rows affected in place of 1", n)
 	}
 	return t.awaitKeyed(ctx, name, want...)
 }
