@@ -152,7 +152,7 @@ func playIncident(s *site, steps int) {
 		payments.Produce(0, fmt.Sprintf(`{"id":%d,"cents":1990}`, step))
 		if step == max(steps-8, 0) {
 			s.Sim.Round()
-			payments.Produce(0, `{"id":77,"cents":19`)
+			payments.Produce(0, "<html>502 Bad Gateway</html>")
 		}
 		s.collect()
 	}
@@ -191,6 +191,8 @@ func TestEveryPageFitsAPhoneAndADesk(t *testing.T) {
 		b.open(p[1])
 		look(p[0], p[2])
 	}
+	s.get("/unstick?db=shop&job=payments").want(200, "MALFORMED_JSON", "srdlq unstick --job shop.payments --execute")
+	s.get("/?job=shop.payments").want(200, "See the unstick plan")
 	b.run(`document.querySelector("[name=pick]").click()`)
 	b.see("#scope", "1 selected")
 	b.press("[value=discard]", "Discard")

@@ -1,10 +1,12 @@
 package web
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -143,12 +145,18 @@ func (s *Server) export(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	file := &download{w: w, name: "letters." + string(format)}
-	_, err = export.Write(r.Context(), s.store, file, export.Options{Filter: f, Format: format, BOM: format == export.CSV, Redact: s.rules.CoveredReader(s.store)})
+	// This holds back a CSV's header until letters have been read. Write must not see what it is, or it flushes it on an error.
+	buffer := bufio.NewWriterSize(file, 64<<10)
+	opts := export.Options{Filter: f, Format: format, BOM: format == export.CSV, Redact: s.rules.CoveredReader(s.store)}
+	_, err = export.Write(r.Context(), s.store, struct{ io.Writer }{buffer}, opts)
 	if err != nil && file.started {
 		panic(http.ErrAbortHandler) // breaks the connection, so that the browser does not keep a part as the whole
 	}
 	if err == nil {
-		_, err = file.Write(nil)
+		_, err = file.Write(nil) // an empty export is a download too
+	}
+	if err == nil {
+		err = buffer.Flush()
 	}
 	return err
 }

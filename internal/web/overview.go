@@ -32,17 +32,27 @@ type overviewView struct {
 	Alerts      []alert.Alert
 	Total       store.Coverage
 	Read, Open  int64
-	Troubled    int
 
 	Rate, Depth       chart
 	Codes, Partitions []share
 }
 
+// Troubled counts the jobs that are not loading, or have a critical alert.
+func (v *overviewView) Troubled() (n int) {
+	for _, j := range v.Jobs {
+		if t := tone(j.Health); t == "bad" || t == "warn" || j.Critical {
+			n++
+		}
+	}
+	return n
+}
+
 type jobRow struct {
 	status.Job
-	Period store.Coverage
-	Alerts int
-	Gaps   []store.Gap // the newest, on a job's own page
+	Period   store.Coverage
+	Alerts   int
+	Critical bool        // one of them is
+	Gaps     []store.Gap // the newest, on a job's own page
 }
 
 // Read returns the rows that the job loaded or rejected in the period.
@@ -87,9 +97,6 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
 		if s.rules.Cover(j.Database, j.Name) {
 			j.Reason = ""
 		}
-		if t := tone(j.Health); t == "bad" || t == "warn" {
-			v.Troubled++
-		}
 		v.Jobs = append(v.Jobs, jobRow{Job: j})
 	}
 	if v.Problem = errors.Join(append(o.Unlisted, o.StoreErr)...); o.StoreErr == nil {
@@ -102,12 +109,14 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) addAlerts(ctx context.Context, v *overviewView, jobs starrocks.JobFilter) error {
 	alerts, err := alert.Current(ctx, s.config, s.store)
 	v.Alerts = slices.DeleteFunc(alerts, func(a alert.Alert) bool { return v.Job != "" && a.Job != "" && !jobs.Match(a.Database, a.Job) })
-	firing := map[[2]string]int{}
+	firing := map[[2]string][]config.Severity{}
 	for _, a := range v.Alerts {
-		firing[[2]string{a.Database, a.Job}]++
+		job := [2]string{a.Database, a.Job}
+		firing[job] = append(firing[job], a.Severity)
 	}
 	for i, j := range v.Jobs {
-		v.Jobs[i].Alerts = firing[[2]string{j.Database, j.Name}]
+		own := firing[[2]string{j.Database, j.Name}]
+		v.Jobs[i].Alerts, v.Jobs[i].Critical = len(own), slices.Contains(own, config.Critical)
 	}
 	return err
 }
@@ -155,7 +164,7 @@ func (s *Server) addRate(ctx context.Context, v *overviewView, jobs starrocks.Jo
 	for _, c := range cells {
 		parts[c.Part], values[c.Part] = c, 100*float64(max(c.Rejected, 0))/float64(max(c.Loaded+c.Rejected, 1))
 	}
-	v.Rate = newChart(period, values, 0.01, func(p float64) string { return fmt.Sprintf("%.3g%%", p) }, func(i int) string {
+	v.Rate = newChart(period, values, 0.1, func(p float64) string { return fmt.Sprintf("%.3g%%", p) }, func(i int) string {
 		read := parts[i].Loaded + parts[i].Rejected
 		return fmt.Sprintf("%s of %s rows rejected (%s)", display.Count(parts[i].Rejected), display.Count(read), percent(parts[i].Rejected, read))
 	})

@@ -90,7 +90,7 @@ func (l layout) fields(column string) (all, sources []string) {
 }
 
 func containsFold(names []string, name string) bool {
-	return name != "" && slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
+	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
 }
 
 // csvFields marks the fields that the letter's column is made from, or those that the job has no name for.
@@ -121,7 +121,7 @@ func (l layout) pointers(column string) (pointers []string) {
 	var paths []string
 	_ = json.Unmarshal([]byte(l.Job.Settings.JSONPaths), &paths) // without any, fields go by their names
 	names, sources := l.fields(column)
-	for _, source := range sources {
+	for _, source := range slices.DeleteFunc(sources, func(name string) bool { return name == "" }) {
 		path := string(jsontext.Pointer("").AppendToken(source))
 		if len(paths) > 0 {
 			i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, source) })

@@ -112,13 +112,23 @@ func (s *Server) replayWith(do func(replay.Replayer, context.Context, replay.Opt
 		pool := s.config.OpenKafka()
 		defer pool.Close()
 		result, err := do(replay.Replayer{Config: s.config, Store: s.store, Kafka: pool}, ctx, o)
-		if database, job, _ := strings.Cut(result.Job, "."); s.rules.Cover(database, job) {
+		if s.covers(result.Job) {
 			for i := range result.Reasons {
 				result.Reasons[i].Message = redact.Mask
 			}
 		}
 		return result, err
 	}
+}
+
+// covers tries each dot of database.job as the divide, since a name may hold one.
+func (s *Server) covers(fullName string) bool {
+	for i, r := range fullName {
+		if r == '.' && s.rules.Cover(fullName[:i], fullName[i+1:]) {
+			return true
+		}
+	}
+	return false
 }
 
 func readReplayOptions(form url.Values) (o replay.Options, err error) {

@@ -25,6 +25,6 @@ func (s *Server) unstick(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	command := "srdlq unstick " + display.ShellWord(o.Database+"."+o.Job) + " --execute"
+	command := "srdlq unstick --job " + display.ShellWord(o.Database+"."+o.Job) + " --execute"
 	return s.render(w, r, http.StatusOK, "unstick", "Unstick plan", unstickView{plan, command})
 }

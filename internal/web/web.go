@@ -75,7 +75,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	s.log.Info().Stringer("address", listener.Addr()).Msg("serving the web page")
 
 	server := &http.Server{
-		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: workTimeout + time.Minute,
+		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: pageTimeout,
 		IdleTimeout: 5 * time.Minute, ErrorLog: log.New(io.Discard, "", 0), // one line for each port scan
 	}
 	defer s.replays.close()
@@ -129,6 +129,7 @@ func limited(atOnce int, timeout time.Duration) func(handler) handler {
 		return func(w http.ResponseWriter, r *http.Request) error {
 			ctx, cancel := context.WithTimeout(r.Context(), timeout)
 			defer cancel()
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(timeout + pageTimeout)) // or a slow reader keeps the slot
 			select {
 			case slots <- struct{}{}:
 				defer func() { <-slots }()

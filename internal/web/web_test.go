@@ -117,6 +117,30 @@ func TestAnActionNeedsThePasswordAndChangesOnlyWhatWasReviewed(t *testing.T) {
 	s.send("/review", stale).want(403, "Unlock actions")
 }
 
+func TestTheTrialForAKeyedTableAsksForAPolicy(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, simcluster.Options{})
+	s.Must(s.Sim.CreateTopic("people", 1))
+	s.Exec("CREATE TABLE {db}.people (id BIGINT NOT NULL, name VARCHAR(4) NOT NULL) PRIMARY KEY (id) DISTRIBUTED BY HASH (id)",
+		fmt.Sprintf(`CREATE ROUTINE LOAD {db}.people ON people PROPERTIES ("format" = "json", %s) FROM KAFKA ("kafka_broker_list" = %q,`+
+			` "kafka_topic" = "people", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`, lenient, s.KafkaAddrs[0]))
+	s.collect()
+	s.Must(s.Sim.Produce("people", 0, `{"id":1,"name":"Ann"}`, `{"id":1,"name":"Annabel"}`, `{"id":2,"name":"Bernard"}`))
+	s.collect()
+	s.Exec("ALTER TABLE {db}.people MODIFY COLUMN name VARCHAR(64) NOT NULL")
+	s.serve(withActions)
+
+	refused := s.await(s.send("/replays", url.Values{"job": {"shop.people"}, "password": {password}}).path, "Pick a policy")
+	s.send(refused.path+"/run", url.Values{}).want(409, "finished trial")
+	form := refused.want(200, `name="if-absent"`).form()
+	form.Set("if-absent", "on")
+	trial := s.await(s.send("/replays", form).path, "1</b>held back by the policy")
+	s.await(s.send(trial.path+"/run", url.Values{}).path, "has finished")
+	if got := fmt.Sprint(s.Query("SELECT name FROM {db}.people ORDER BY id")); got != "[map[name:Ann] map[name:Bernard]]" {
+		t.Errorf("the table has %s", got)
+	}
+}
+
 func TestRedactRulesApplyToEveryPageAndLeaveOtherJobsAlone(t *testing.T) {
 	t.Parallel()
 	const secret = "alice@example.com"
