@@ -34,7 +34,7 @@ func newRepairer(p Parts) (Worker, error) {
 
 func (r *repairer) work(ctx context.Context, report collector.Report) error {
 	if report.StoreErr != nil {
-		return nil // the agent reports it
+		return nil //nolint:nilerr // the agent reports it
 	}
 	open, err := runs.Unsticking(ctx, r.Store)
 	if err != nil {

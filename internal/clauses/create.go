@@ -119,7 +119,7 @@ func ParseCreate(text string) (Create, error) {
 			c.properties, end, ok = s.pairs(i + 1)
 		case s.has(i, "partition"), s.has(i, "partitions"):
 			for n := i + 1; n < end; n++ {
-				if !strings.Contains("(,)", s.at(n)) {
+				if !slices.Contains([]string{"(", ",", ")"}, s.at(n)) {
 					c.partitions = append(c.partitions, s.value(n))
 				}
 			}

@@ -35,7 +35,7 @@ func followPage(t *testing.T, page, scene string, after map[string]string) {
 	script.WriteString(scene)
 	for _, block := range regexp.MustCompile("(?s)```(sh|sql|yaml)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 		if block[1] == "yaml" {
-			name := block[2][:strings.Index(block[2], ":")] + ".yaml"
+			name := strings.Split(block[2], ":")[0] + ".yaml"
 			script.WriteString("srdlq resume --config $WORK/" + name + "\n")
 			files.WriteString("-- " + name + " --\n" + block[2])
 			continue

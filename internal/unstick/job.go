@@ -45,7 +45,7 @@ func (w *runner) control(ctx context.Context, verb, clause starrocks.Raw) error 
 	if !w.held() {
 		return errLeaseLost
 	}
-	if _, err := w.client().Exec(ctx, "? ROUTINE LOAD FOR ??", verb, starrocks.Name(w.Database, w.Options.Job), clause); err != nil {
+	if _, err := w.client().Exec(ctx, "? ROUTINE LOAD FOR ??", verb, starrocks.Name(w.Database, w.Job), clause); err != nil {
 		return fmt.Errorf("%s job %s: %w", strings.ToLower(string(verb)), w.name(), err)
 	}
 	return nil

@@ -49,14 +49,14 @@ func (u Unsticker) Plan(ctx context.Context, o Options) (Plan, error) {
 	return w.record.Plan, err
 }
 
-func (w *runner) name() string { return w.Database + "." + w.Options.Job }
+func (w *runner) name() string { return w.Database + "." + w.Job }
 
 func (w *runner) plan(ctx context.Context) error {
 	open, err := runs.Unsticking(ctx, w.Store)
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(open, func(r runs.Run) bool { return r.Database == w.Database && r.JobName == w.Options.Job }); i >= 0 {
+	if i := slices.IndexFunc(open, func(r runs.Run) bool { return r.Database == w.Database && r.JobName == w.Job }); i >= 0 {
 		w.run = &open[i]
 		w.record, err = runs.Detail[record](w.run)
 		w.Continues = w.run.ID
@@ -89,7 +89,7 @@ func (w *runner) plan(ctx context.Context) error {
 
 func (w *runner) namesakes(ctx context.Context) ([]starrocks.Job, error) {
 	jobs, err := w.client().Jobs(ctx, w.Database)
-	return slices.DeleteFunc(jobs, func(j starrocks.Job) bool { return j.Name != w.Options.Job }), err
+	return slices.DeleteFunc(jobs, func(j starrocks.Job) bool { return j.Name != w.Job }), err
 }
 
 // assess reports whether StarRocks shows that the job's tasks fail, without which a prediction is not acted on.

@@ -192,8 +192,11 @@ func (w *runner) watch(ctx context.Context) (Progress, error) {
 			return LeftPaused, nil
 		case job.State != starrocks.NeedSchedule && !slices.ContainsFunc(w.Moves, func(m Move) bool { return m.Followed && job.Offsets[m.Partition] <= m.To }):
 			return Moving, nil
-		case !time.Now().Before(deadline) || loads.Pause(ctx, wait) != nil:
+		case !time.Now().Before(deadline):
 			return Unconfirmed, nil
+		}
+		if err := loads.Pause(ctx, wait); err != nil {
+			return Unconfirmed, err
 		}
 	}
 }
