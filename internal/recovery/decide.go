@@ -48,7 +48,7 @@ func (b *batch) decide(ctx context.Context, w *window, s *sample, left Budget, p
 	if err != nil {
 		return err
 	}
-	w.verdicts = &verdicts{topic: topic, keepRoom: &b.keepRoom}
+	w.verdicts = &verdicts{topic: topic, keepRoom: &b.keepRoom, findings: make([]finding, 0, min(w.RejectedRows, 1<<22))}
 	w.record.ReadBytes, w.record.TrialBytes = 0, 0
 	var tried []starrocks.Table
 	var first error

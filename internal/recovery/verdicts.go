@@ -88,10 +88,15 @@ func (v *verdicts) intern(r reason) int32 {
 
 // forget drops the findings, before another pass makes them anew.
 func (v *verdicts) forget() {
+	v.release()
+	v.findings, v.tooMany = v.findings[:0], false
+}
+
+func (v *verdicts) release() {
 	for _, m := range v.kept {
 		*v.keepRoom += sizeOf(m)
 	}
-	v.findings, v.kept, v.tooMany = v.findings[:0], nil, false
+	v.kept = nil
 }
 
 // add records a finding in a message, which may be gone once the caller returns.
@@ -100,10 +105,12 @@ func (v *verdicts) add(m *kafka.Record, f finding) {
 	if n := len(v.kept); v.tooMany || n > 0 && v.kept[n-1].Partition == m.Partition && v.kept[n-1].Offset == m.Offset {
 		return
 	}
-	if v.tooMany = sizeOf(m) > *v.keepRoom; !v.tooMany {
-		*v.keepRoom -= sizeOf(m)
-		v.kept = append(v.kept, cloneMessage(m))
+	if v.tooMany = sizeOf(m) > *v.keepRoom; v.tooMany {
+		v.release()
+		return
 	}
+	*v.keepRoom -= sizeOf(m)
+	v.kept = append(v.kept, cloneMessage(m))
 }
 
 func sizeOf(m *kafka.Record) int {

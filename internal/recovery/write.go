@@ -27,7 +27,7 @@ type pendingLetter struct {
 }
 
 // flushBytes is how much of the letters is held before it is written.
-const flushBytes = 8 << 20
+const flushBytes = 6 << 20
 
 // storeError is a failure of the store, as against one to read the messages.
 type storeError struct{ error }
