@@ -199,7 +199,7 @@ func (c *contest) doubt(knownAborts int64) {
 		case a.task.Fate == starrocks.NothingLoaded: // it counted unless its job was paused while it ran
 			a.doubted = paused
 		default: // a full log has no room for its fatal entry
-			a.accused = retried || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
+			a.accused = retried || paused || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
 			a.doubted = a.accused || loaded
 		}
 	}
