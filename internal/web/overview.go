@@ -31,6 +31,7 @@ type overviewView struct {
 	Jobs        []jobRow
 	Alerts      []alert.Alert
 	Total       store.Coverage
+	Counted     bool // or the figures are left out, since a zero would pass for good news
 	Read, Open  int64
 
 	Rate, Depth       chart
@@ -100,8 +101,8 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) error {
 		v.Jobs = append(v.Jobs, jobRow{Job: j})
 	}
 	if v.Problem = errors.Join(append(o.Unlisted, o.StoreErr)...); o.StoreErr == nil {
-		v.Problem = errors.Join(v.Problem, s.addAlerts(ctx, v, jobs), s.addCoverage(ctx, v, store.Period{Jobs: jobs, Since: period.start}),
-			s.addRate(ctx, v, jobs, period), s.addDepth(ctx, v, jobs, period), s.addShares(ctx, v, jobs, period))
+		err := errors.Join(s.addCoverage(ctx, v, store.Period{Jobs: jobs, Since: period.start}), s.addRate(ctx, v, jobs, period), s.addDepth(ctx, v, jobs, period))
+		v.Counted, v.Problem = err == nil, errors.Join(v.Problem, err, s.addAlerts(ctx, v, jobs), s.addShares(ctx, v, jobs, period))
 	}
 	return s.render(w, r, http.StatusOK, "overview", cmp.Or(v.Job, "Overview"), v)
 }

@@ -10,7 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/srdlq/srdlq/internal/cli"
+	"github.com/srdlq/srdlq/internal/config"
 	"github.com/srdlq/srdlq/test/harness"
 	"github.com/srdlq/srdlq/test/simcluster"
 	"github.com/srdlq/srdlq/test/simcluster/schema"
@@ -58,6 +61,32 @@ func TestFiltersPagesAndFiguresAgreeWithTheStore(t *testing.T) {
 	}
 	s.Sim.StartFE(0)
 	s.await("/letters", "61 letters")
+}
+
+func TestWhatIsMissingIsSaid(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, simcluster.Options{})
+	s.collect()
+	s.Must(s.Sim.ProduceRecords(&kgo.Record{
+		Topic: s.orders.Topic, Key: []byte("k\xff"), Value: []byte(orders(1, 1, "walk-in customer")[0]),
+		Headers: []kgo.RecordHeader{{Key: "trace", Value: []byte("<b>7")}},
+	}))
+	s.collect()
+	s.orders.Produce(0, orders(100, 3, "walk-in customer")...)
+	s.Sim.Round()
+	s.Sim.ExpireLogs()
+	s.serve(readOnly + "kafka: {recover: false}\n")
+
+	s.await("/?job=shop.orders", "3 missing").want(200, "25.0%", "3 rejected rows have no letter")
+	if p := s.get(s.letter("true")).want(200, `k\xff`, "trace: <b>7"); strings.Contains(p.body, "<b>7") {
+		t.Error("a header is not escaped")
+	}
+	for _, view := range []string{"rejection_rates", "letters"} {
+		s.Exec("DROP VIEW {store}." + view)
+		if p := s.get("/").want(200, "This page is incomplete", "shop.orders"); strings.Contains(p.body, `class="figures"`) {
+			t.Errorf("figures are shown without %s", view)
+		}
+	}
 }
 
 func TestAnActionNeedsThePasswordAndChangesOnlyWhatWasReviewed(t *testing.T) {
@@ -171,7 +200,7 @@ func TestRedactRulesApplyToEveryPageAndLeaveOtherJobsAlone(t *testing.T) {
 	s.get(s.letter("job_name = 'parcels'")).want(200, "<mark>heavy</mark>")
 }
 
-// The manual's examples are the config here, except that the test listens on loopback.
+// The manual's examples are the config here, except that the test listens on loopback and without TLS.
 func TestTheManualsExamplesAskReadersForAPassword(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/web.md")
@@ -181,9 +210,12 @@ func TestTheManualsExamplesAskReadersForAPassword(t *testing.T) {
 	if len(blocks) != 3 {
 		t.Fatalf("docs/web.md has %d examples, want 3", len(blocks))
 	}
+	_, err = config.Load(config.Sources{File: s.config(blocks[0][1])})
+	s.Must(err)
 	s.write("actions.txt", password+"\n")
 	const readerHash = "$2a$04$h4IF2Nk5Lx9SLQR9of2.ZuQad0d4hVzW18jSGjPalzs5.WD2s0zom" // of "reader"
-	s.write("web.yml", strings.Replace(blocks[2][1][strings.Index(blocks[2][1], "basic_auth_users"):], "BCRYPT_HASH", readerHash, 1))
+	_, withoutTLS, _ := strings.Cut(blocks[2][1], "\n")
+	s.write("web.yml", strings.Replace(withoutTLS, "BCRYPT_HASH", readerHash, 1))
 	s.reject(orders(1, 1, "walk-in customer")...)
 	s.serve(strings.Replace(blocks[1][1], `":9765"`, "127.0.0.1:0", 1))
 
