@@ -65,7 +65,7 @@ func (r *run) observe() *state {
 			rejected = append(rejected, letter)
 		}
 	}
-	for id := range r.history.settled {
+	for id := range r.history.letters {
 		if !present[id] && r.due(id) {
 			rejected = append(rejected, r.history.letters[id]) // it still counts as captured
 		}

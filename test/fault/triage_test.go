@@ -44,6 +44,9 @@ func triage(r *run) {
 // due reports whether retention may have removed a letter.
 func (r *run) due(id string) bool {
 	settled, ok := r.history.settled[id]
+	if cleared, err := time.Parse(time.DateTime, r.history.letters[id]["cleared_at"]); !ok && err == nil { // by a rewind
+		settled, ok = cleared.Add(-clockError), r.history.triage[id] != "replaying"
+	}
 	return ok && r.Sim.Now().Sub(settled) > keepSettled
 }
 
