@@ -84,7 +84,7 @@ func TestATargetCanBeMissed(t *testing.T) {
 func TestAnUnknownPartIsRefused(t *testing.T) {
 	t.Parallel()
 	var stderr strings.Builder
-	if code := run(t.Context(), []string{"-parts", "speed"}, io.Discard, &stderr); code != 2 || !strings.Contains(stderr.String(), "capture, scale") {
+	if code := run(t.Context(), []string{"-parts", "weight"}, io.Discard, &stderr); code != 2 || !strings.Contains(stderr.String(), "capture, scale") {
 		t.Errorf("exit code %d: %s", code, stderr.String())
 	}
 }
