@@ -62,16 +62,7 @@ func (w *runner) hold(ctx context.Context) error {
 		return err
 	}
 	if w.job.State != starrocks.Paused && !w.job.State.Ended() {
-		if w.Continues != "" {
-			w.User, w.PausedAt, w.Resume = w.client().User(), time.Time{}, true
-			if err := w.save(ctx); err != nil {
-				return err
-			}
-		}
-		if err := w.control(ctx, "PAUSE", ""); err != nil {
-			return err
-		}
-		if _, err := w.readJob(ctx); err != nil {
+		if err := w.pause(ctx); err != nil {
 			return err
 		}
 	}
@@ -85,11 +76,29 @@ func (w *runner) hold(ctx context.Context) error {
 	}
 	if w.ourPause() {
 		w.PausedAt = w.job.PausedAt
+	} else if w.Method == Recreate && !w.Begun {
+		return errors.New("someone or something else has paused the job, and a new one would start at once: see `srdlq status`")
 	}
 	if err := w.fit(ctx); err != nil {
 		return err
 	}
 	return w.save(ctx)
+}
+
+// pause claims a pause only as it sends one, since a person may log in as the same user.
+func (w *runner) pause(ctx context.Context) error {
+	w.User, w.PausedAt, w.Resume = w.client().User(), time.Time{}, true
+	if err := w.save(ctx); err != nil {
+		return err
+	}
+	if err := w.control(ctx, "PAUSE", ""); err != nil {
+		if ctx.Err() == nil && !errors.Is(err, starrocks.ErrUnreachable) { // refused, as when it is paused already
+			w.User = ""
+		}
+		return err
+	}
+	_, err := w.readJob(ctx)
+	return err
 }
 
 // ourPause reports whether the job was paused by the run or by a message, and by nobody since.
@@ -103,7 +112,8 @@ func (w *runner) ourPause() bool {
 	case collector.Assess(store.Job{}, w.job, w.client().Now()).Health == store.PausedByBadMessage:
 		return true
 	}
-	return (same || w.PausedAt.IsZero()) && regexp.MustCompile(`User \W?`+regexp.QuoteMeta(w.User)+`\W`).MatchString(w.job.Reason)
+	return w.User != "" && (same || w.PausedAt.IsZero()) &&
+		regexp.MustCompile(`User '?`+regexp.QuoteMeta(w.User)+`['@ ]`).MatchString(w.job.Reason)
 }
 
 func (w *runner) doubt(m Move, format string, args ...any) {

@@ -74,7 +74,7 @@ func (w *runner) plan(ctx context.Context) error {
 	if w.job, err = clauses.Complete(ctx, w.client(), jobs[i]); err != nil {
 		return err
 	}
-	w.JobID, w.Target, w.Topic, w.User = w.job.ID, w.Database+"."+w.job.Table, w.job.Source.Topic, w.client().User()
+	w.JobID, w.Target, w.Topic = w.job.ID, w.Database+"."+w.job.Table, w.job.Source.Topic
 	if aborting, err := w.assess(ctx); err != nil || !aborting {
 		return err
 	}

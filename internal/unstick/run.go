@@ -21,7 +21,7 @@ type record struct {
 	Plan
 	Counts   Counts    `json:"counts"`
 	Open     bool      `json:"open"` // see [runs.Unsticking]
-	User     string    `json:"user"` // who pauses the job
+	User     string    `json:"user"` // as whom the run may have paused the job; empty if it has not
 	PausedAt time.Time `json:"paused_at,omitzero"`
 
 	Begun  bool   `json:"begun,omitempty"` // letters or rows may have been written

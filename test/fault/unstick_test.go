@@ -214,6 +214,31 @@ func TestAPersonWhoResumesTheJobHalfwayStopsTheRun(t *testing.T) {
 	b.verify("after a move")
 }
 
+func TestAPauseByAPersonWithTheSameLoginIsKept(t *testing.T) {
+	t.Parallel()
+	for clauses, want := range map[string]int{safeClauses: 3, riskyClauses: 1} {
+		b := newUnstickBench(t, schema.V35, clauses)
+		b.giveStatement(clauses)
+		b.stall()
+		recordsRun := func(e simcluster.Event) bool {
+			return e.Request != nil && strings.Contains(e.Request.URL.Path, "/runs/")
+		}
+		b.once(recordsRun, func() { b.Exec("PAUSE ROUTINE LOAD FOR shop.orders") })
+		code, stdout, stderr := b.srdlq("root", unstickNow...)
+		if state := b.Sim.Job("shop", "orders").State; code != want || state != "PAUSED" {
+			t.Fatalf("%s: exit code %d, want %d, and the job is %s: %s%s", clauses, code, want, state, stdout, stderr)
+		}
+		if rows := b.Query("SELECT id FROM {db}.orders"); clauses == riskyClauses && len(rows) > 0 {
+			t.Errorf("%d rows were loaded for a job that was not moved", len(rows))
+		}
+		b.Exec("RESUME ROUTINE LOAD FOR shop.orders")
+		b.Sim.Drain()
+		b.Sim.Round()
+		b.do(unstickNow...)
+		b.verify("after the person has resumed it")
+	}
+}
+
 func TestABatchWhoseLabelIsForgottenWaitsForAPersonsWord(t *testing.T) {
 	t.Parallel()
 	b := newUnstickBench(t, schema.V35, safeClauses)
