@@ -125,7 +125,8 @@ func rootCommand(s *session) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "srdlq",
 		Short: "A dead-letter queue for StarRocks Routine Load",
-		Long: "srdlq keeps the rows that StarRocks Routine Load rejects in a table, and counts those it cannot get.\n\n" +
+		Long: "srdlq keeps the rows that StarRocks Routine Load rejects in a table, and counts those it cannot get.\n" +
+			"A row that it keeps is a letter. The letters of one job, error code and column are a group.\n\n" +
 			"Start with: SRDLQ_PASSWORD=... srdlq run --starrocks user@host:9030",
 		Version:       release.Current().String(),
 		SilenceErrors: true,

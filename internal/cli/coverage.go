@@ -26,6 +26,8 @@ func coverageCommand(s *session) *cobra.Command {
 		Use:     "coverage",
 		GroupID: groupRead,
 		Short:   "Account for every rejected row: captured, or missing and why",
+		Long: "Shows for each job that REJECTED, as StarRocks counts it, is CAPTURED as letters plus MISSING, and the cause of each gap.\n" +
+			"REPLAYABLE are the captured rows whose source text is known. `srdlq recover` fills gaps from Kafka.",
 		Example: "  srdlq coverage --job shop.payments --since 24h",
 		Args:    cobra.NoArgs,
 		RunE: s.action(func(ctx context.Context, _ []string) error {

@@ -154,7 +154,7 @@ func (s *session) replay(ctx context.Context, execute bool, do func(replay.Repla
 	if err != nil && result.Run == nil {
 		return err
 	}
-	if err := s.printReplay(result); err != nil {
+	if err := s.printReplay(result, execute); err != nil {
 		return err
 	}
 	switch {
@@ -165,6 +165,8 @@ func (s *session) replay(ctx context.Context, execute bool, do func(replay.Repla
 		return err
 	case result.Selected == 0:
 		s.notef("No open letter with source text matches.")
+	case !execute && result.Run == nil && result.Loaded == 0 && result.Failed > 0:
+		s.notef("Nothing was changed. Mend the cause, or repair the rows with --jq or --from, and try again.")
 	case !execute:
 		s.notef("Nothing was changed. Add --execute to replay.")
 	}
@@ -174,7 +176,7 @@ func (s *session) replay(ctx context.Context, execute bool, do func(replay.Repla
 	return nil
 }
 
-func (s *session) printReplay(r replay.Result) error {
+func (s *session) printReplay(r replay.Result, execute bool) error {
 	if s.json {
 		return jsonLines(s, r)
 	}
@@ -182,7 +184,7 @@ func (s *session) printReplay(r replay.Result) error {
 		s.linef("Job %s, to %s", r.Job, r.Target)
 	}
 	loads, fails := "would load", "would fail again"
-	if r.Run != nil {
+	if execute || r.Run != nil {
 		loads, fails = "loaded", "failed again"
 	}
 	if r.ToTopic {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -50,7 +51,7 @@ func resumeCommand(s *session) *cobra.Command {
 			}
 			table.Row(p.Database+"."+p.Name, string(p.Health), action)
 		}
-		if table.Flush(); !o.Execute {
+		if table.Flush(); !o.Execute && slices.ContainsFunc(paused, func(p resume.Paused) bool { return p.LeftAlone == "" }) {
 			s.notef("Nothing was changed. Add --execute to resume.")
 		}
 		return err

@@ -76,6 +76,9 @@ func (s *session) printStatus(o status.Overview) {
 			s.printAdvice(j, o.At)
 		}
 	}
+	if slices.ContainsFunc(o.Jobs, func(j status.Job) bool { return j.OpenLetters != nil && *j.OpenLetters > 0 }) {
+		s.notef("To see what the open letters have in common: `srdlq groups --status open`")
+	}
 }
 
 func countIfKnown(n *int64) string {

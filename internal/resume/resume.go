@@ -78,8 +78,11 @@ func Job(ctx context.Context, s *store.Store, job starrocks.Job, execute bool, a
 	return p, nil
 }
 
-// outage is narrower than [store.PausedByOutage], which stands for any reason that has no health of its own.
 var outage = regexp.MustCompile(`(?i)^ErrorReason\{errCode = (3|4|103)\b|\b(kafka|brokers?|backends?|replicas?)\b`)
+
+// IsOutage reports whether a pause's reason names a failure of Kafka or a node. [store.PausedByOutage] does not prove
+// that: it stands for any reason that has no health of its own, also once a failover has lost the reason.
+func IsOutage(reason string) bool { return outage.MatchString(reason) }
 
 func assess(ctx context.Context, s *store.Store, job starrocks.Job) (Paused, error) {
 	p := Paused{ID: job.ID, Database: job.Database, Name: job.Name, LeftAlone: "the store cannot be read"}
@@ -95,7 +98,7 @@ func assess(ctx context.Context, s *store.Store, job starrocks.Job) (Paused, err
 	switch p.Health, p.Since = now.Health, now.Since; {
 	case slices.ContainsFunc(open, func(r runs.Run) bool { return r.JobID == job.ID }):
 		p.LeftAlone = "`srdlq unstick` has not finished with it"
-	case p.Health == store.PausedByErrorNumber, p.Health == store.PausedByOutage && (job.Reason == "" || outage.MatchString(job.Reason)):
+	case p.Health == store.PausedByErrorNumber, p.Health == store.PausedByOutage && IsOutage(job.Reason):
 		p.LeftAlone = ""
 	case p.Health == store.PausedByPerson:
 		p.LeftAlone = "a person paused it"

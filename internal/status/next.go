@@ -7,6 +7,7 @@ import (
 
 	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/internal/display"
+	"github.com/srdlq/srdlq/internal/resume"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
@@ -37,7 +38,7 @@ type adviser struct {
 }
 
 func (a adviser) forHealth() []Step {
-	resume, safeResume := a.sql("RESUME"), a.srdlq("resume")+" --execute"
+	byHand, safeResume := a.sql("RESUME"), a.srdlq("resume")+" --execute"
 	unstick := step("Get past it without losing the good messages before it. See the plan, then add --execute:", a.srdlq("unstick"))
 	switch a.Health {
 	case store.Stalled:
@@ -51,7 +52,7 @@ func (a adviser) forHealth() []Step {
 	case store.PausedByFilterRatio:
 		return slices.Concat([]Step{
 			a.inspect("A batch exceeded max_filter_ratio and was rolled back. Nothing is lost, but resuming reads the same rows again."),
-			step("If you can change the table so that they fit, do that, then:", resume),
+			step("If you can change the table so that they fit, do that, then:", byHand),
 		}, a.alter("Or let the job reject them and go on:", property("max_filter_ratio", "1")))
 	case store.PausedByErrorNumber:
 		return slices.Concat([]Step{
@@ -64,11 +65,14 @@ func (a adviser) forHealth() []Step {
 		return append([]Step{step("The job's offset is not in the topic: retention has deleted unread messages, or the topic was recreated.")},
 			a.alter("Move the partition that the reason names to its oldest message:", offsets("<partition>", "OFFSET_BEGINNING"))...)
 	case store.PausedByOutage:
+		if !resume.IsOutage(a.live.Reason) {
+			return []Step{step("StarRocks paused it, for a reason that is lost or unfamiliar, so `srdlq resume` leaves it alone. Once the cause is mended:", byHand)}
+		}
 		return []Step{step("Kafka or a node failed; no row is at fault. Once that is mended:", safeResume)}
 	case store.PausedUnknown:
-		return []Step{step("An FE restart lost the reason. Ask whether someone paused it on purpose; if not:", resume)}
+		return []Step{step("An FE restart lost the reason. Ask whether someone paused it on purpose; if not:", byHand)}
 	case store.PausedByPerson:
-		return []Step{step("Someone paused it. When they are done:", resume)}
+		return []Step{step("Someone paused it. When they are done:", byHand)}
 	case store.Cancelled:
 		return []Step{step("StarRocks ended this job, and it cannot be resumed. Create it again, from the offsets after those under Progress in:",
 			a.sql("SHOW ALL"))}
