@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/srdlq/srdlq/internal/kafka"
 	"github.com/srdlq/srdlq/internal/loads"
 	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/internal/trial"
@@ -129,13 +130,19 @@ func (w *runner) finish(ctx context.Context, err error) error {
 	if !w.held() {
 		return errors.Join(err, errLeaseLost)
 	}
-	switch {
+	switch expired, _ := errors.AsType[*kafka.ExpiredError](err); {
 	case err == nil, errors.Is(err, errEnded):
 		if w.Open = false; len(w.Doubts) > 0 {
 			err = errors.Join(err, errors.New(strings.Join(w.Doubts, "; ")))
 		}
 	case !w.Begun && !w.Moving && w.release(context.WithoutCancel(ctx)) == nil:
 		w.Open = false
+	case expired != nil: // running it again alone would fail for ever
+		way := fmt.Sprintf("move partition %d to offset %d by hand, then run", expired.Partition, expired.Start)
+		if w.Method == Recreate {
+			way = "STOP the job, which an ALTER could damage. To learn where a new one must start, run"
+		}
+		err = fmt.Errorf("%w. Those messages are lost: %s `srdlq unstick --job %s --execute` again", err, way, w.name())
 	default:
 		err = fmt.Errorf("%w. Do not resume or move the job by hand, which could load rows twice: run `srdlq unstick --job %s --execute` again", err, w.name())
 	}

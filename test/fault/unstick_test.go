@@ -239,6 +239,18 @@ func TestAPauseByAPersonWithTheSameLoginIsKept(t *testing.T) {
 	}
 }
 
+func TestARunWhoseMessagesExpireSaysHowToEndIt(t *testing.T) {
+	t.Parallel()
+	b := newUnstickBench(t, schema.V35, safeClauses)
+	b.stall()
+	b.once(loadsTarget, func() { b.Must(b.Sim.DeleteRecords(b.job.Topic, 1, 1)) })
+	b.fails("Those messages are lost: move partition 1 to offset 1 by hand", unstickNow...)
+	b.Exec(`ALTER ROUTINE LOAD FOR shop.orders FROM KAFKA ("kafka_partitions" = "1", "kafka_offsets" = "1")`)
+	b.fails("in partition 1 the job is past offsets 0 to 0", unstickNow...)
+	b.letters = b.letters[:len(b.letters)-1]
+	b.verify("after the move")
+}
+
 func TestABatchWhoseLabelIsForgottenWaitsForAPersonsWord(t *testing.T) {
 	t.Parallel()
 	b := newUnstickBench(t, schema.V35, safeClauses)
