@@ -89,12 +89,28 @@ func (s *Server) apply(w http.ResponseWriter, r *http.Request) error {
 	if err := action.Validate(); err != nil {
 		return badRequest(err)
 	}
-	result, err := triage.Execute(r.Context(), s.store, action)
+	run, err := s.change(action)
 	if err != nil {
 		return err
 	}
-	if result.Run == nil {
-		return refusal{http.StatusConflict, errors.New("none of these letters is left to change")}
+	return s.showRun(w, r, run) // a redirect could come before StarRocks shows the run's end
+}
+
+// change outlives its request, which a browser drops when the page is closed or the button is pressed again. That second
+// press waits for the first.
+func (s *Server) change(action triage.Action) (*runs.Run, error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	ctx, cancel := context.WithTimeout(s.serving, workTimeout)
+	defer cancel()
+	plan, err := triage.Preview(ctx, s.store, action)
+	if err != nil {
+		return nil, err
 	}
-	return s.showRun(w, r, result.Run) // a redirect could come before StarRocks shows the run's end
+	if plan.Change != action.Expect {
+		return nil, refusal{http.StatusConflict, fmt.Errorf("there are now %d letters to change and not the %d expected, so this request changed none. "+
+			"If it was sent twice, Runs shows what the first did", plan.Change, action.Expect)}
+	}
+	result, err := triage.Execute(ctx, s.store, action)
+	return result.Run, err
 }

@@ -151,6 +151,23 @@ func (s *site) send(path string, form url.Values, headers ...string) page {
 	return page{s.t, reply.StatusCode, reply.Request.URL.Path, reply.Header, string(body)}
 }
 
+// try posts a form, and fails unless the answer is 200.
+func (s *site) try(ctx context.Context, path string, form url.Values) error {
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+path, strings.NewReader(form.Encode()))
+	s.Must(err)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	reply, err := s.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", path, reply.Status)
+	}
+	return nil
+}
+
 func (s *site) get(path string, headers ...string) page {
 	s.t.Helper()
 	return s.send(path, nil, headers...)

@@ -30,7 +30,14 @@ type access struct {
 	Users map[string]string `yaml:"basic_auth_users"`
 	TLS   struct {
 		ClientAuth string `yaml:"client_auth_type"`
+		CAFile     string `yaml:"client_ca_file"`
+		CA         string `yaml:"client_ca"`
 	} `yaml:"tls_server_config"`
+}
+
+// checksCertificates needs an authority of the file's own. Without one, TLS takes a certificate from any public one.
+func (a access) checksCertificates() bool {
+	return a.TLS.ClientAuth == "RequireAndVerifyClientCert" && (a.TLS.CAFile != "" || a.TLS.CA != "")
 }
 
 // readAccess fails if anyone beyond this machine could read the page without a credential.
@@ -44,9 +51,9 @@ func (s *Server) readAccess() (a access, err error) {
 			return a, errors.New("read web.web_config: it is not in the format of Prometheus' --web.config.file")
 		}
 	}
-	if !s.loopback && len(a.Users) == 0 && a.TLS.ClientAuth != "RequireAndVerifyClientCert" {
+	if !s.loopback && len(a.Users) == 0 && !a.checksCertificates() {
 		return a, fmt.Errorf("web.listen is %q, where other machines could read the rows: listen on 127.0.0.1, "+
-			"or give web.web_config a file with basic_auth_users or client_auth_type: RequireAndVerifyClientCert", s.config.Web.Listen)
+			"or give web.web_config a file with basic_auth_users, or with client_ca_file and client_auth_type: RequireAndVerifyClientCert", s.config.Web.Listen)
 	}
 	return a, nil
 }

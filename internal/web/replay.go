@@ -174,7 +174,7 @@ func (s *Server) startReplay(w http.ResponseWriter, r *http.Request) error {
 		if trial.followed == "" {
 			t := &replayTask{Query: trial.Query, Options: trial.Options}
 			t.Options.Expect, t.Options.Actor = trial.Result.Selected, actor
-			t.Options.KeepGoing = trial.Result.Failed > 0 // the person has seen how many fail
+			t.Options.KeepGoing = r.PostForm.Has("keep-going")
 			if err := s.replays.start(t, s.replayWith(replay.Replayer.Execute)); err != nil {
 				return err
 			}

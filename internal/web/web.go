@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	toolkit "github.com/prometheus/exporter-toolkit/web"
@@ -43,6 +44,8 @@ type Server struct {
 	sessionKey []byte
 	guesses    *rate.Limiter
 	replays    replays
+	serving    context.Context // ends when the agent stops
+	changing   sync.Mutex      // held while letters are assigned, discarded or reopened
 }
 
 // New returns a server that does not listen yet.
@@ -63,7 +66,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read web.listen: %w", err)
 	}
-	s.loopback = address.IP.IsLoopback()
+	s.serving, s.loopback = ctx, address.IP.IsLoopback()
 	if _, err := s.readAccess(); err != nil {
 		return err
 	}
@@ -78,7 +81,11 @@ func (s *Server) Serve(ctx context.Context) error {
 		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: pageTimeout,
 		IdleTimeout: 5 * time.Minute, ErrorLog: log.New(io.Discard, "", 0), // one line for each port scan
 	}
-	defer s.replays.close()
+	defer func() {
+		s.replays.close()
+		s.changing.Lock() // once a change that was cut short has recorded that
+		defer s.changing.Unlock()
+	}()
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	toolkitLog := slog.New(zerolog.NewSlogHandler(s.log.Level(zerolog.WarnLevel)))
 	if err := toolkit.Serve(listener, server, &toolkit.FlagConfig{WebConfigFile: new(string(cfg.WebConfig))}, toolkitLog); !errors.Is(err, http.ErrServerClosed) {

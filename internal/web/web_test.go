@@ -1,6 +1,10 @@
 package web_test
 
 import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -8,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -146,6 +151,51 @@ func TestAnActionNeedsThePasswordAndChangesOnlyWhatWasReviewed(t *testing.T) {
 	s.send("/review", stale).want(403, "Unlock actions")
 }
 
+func TestAChangeOutlivesItsRequestAndASecondPressChangesNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, simcluster.Options{})
+	s.reject(orders(1, 5, "walk-in customer")...)
+	s.serve(withActions)
+	form := s.send("/review", url.Values{"do": {"discard"}, "job": {"shop.orders"}, "password": {password}}).form()
+
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	left := make(chan struct{})
+	var once sync.Once
+	s.Sim.SetHook(func(e simcluster.Event) {
+		if strings.Contains(e.SQL, "INSERT") && strings.Contains(e.SQL, "run_letters") {
+			once.Do(func() { leave(); <-left })
+		}
+	})
+	err := s.try(ctx, "/apply", form)
+	if close(left); err == nil {
+		t.Fatal("the request was not dropped")
+	}
+	s.send("/apply", form).want(http.StatusConflict, "sent twice")
+	if n, runs := s.count("status = 'discarded'"), s.Query("SELECT outcome FROM {store}.runs"); n != 5 || fmt.Sprint(runs) != "[map[outcome:done]]" {
+		t.Errorf("%d letters are discarded, by the runs %v", n, runs)
+	}
+}
+
+func TestAReplayStopsWhenMostRowsFailUnlessToldToKeepGoing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, simcluster.Options{})
+	s.reject(orders(1, 103, "walk-in customer")...)
+	s.serve(withActions)
+	for _, c := range []struct {
+		form url.Values
+		want string
+		rows int
+	}{{url.Values{}, "most rows fail again (100 of 100)", 0}, {url.Values{"keep-going": {"on"}}, "has finished", 3}} {
+		trial := s.send("/replays", url.Values{"job": {"shop.orders"}, "jq": {`if .id > 100 then .customer = "c" else . end`}, "password": {password}}).path
+		s.await(trial, `name="keep-going"`)
+		s.await(s.send(trial+"/run", c.form).path, `id="outcome"`).want(200, c.want)
+		if rows := s.Query("SELECT id FROM {db}.orders"); len(rows) != c.rows {
+			t.Errorf("with %v the table has %d rows, want %d", c.form, len(rows), c.rows)
+		}
+	}
+}
+
 func TestTheTrialForAKeyedTableAsksForAPolicy(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, simcluster.Options{})
@@ -200,8 +250,43 @@ func TestRedactRulesApplyToEveryPageAndLeaveOtherJobsAlone(t *testing.T) {
 	s.get(s.letter("job_name = 'parcels'")).want(200, "<mark>heavy</mark>")
 }
 
-// The manual's examples are the config here, except that the test listens on loopback and without TLS.
-func TestTheManualsExamplesAskReadersForAPassword(t *testing.T) {
+// secure writes web.crt and web.key, and has the site's client trust that certificate. It returns the client's settings,
+// and the certificate, which a client can show too.
+func (s *site) secure() (*tls.Config, tls.Certificate) {
+	s.t.Helper()
+	server, certificate, err := simcluster.SelfSignedTLS()
+	s.Must(err)
+	key, err := x509.MarshalPKCS8PrivateKey(server.Certificates[0].PrivateKey)
+	s.Must(err)
+	s.write("web.crt", string(certificate))
+	s.write("web.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	client := &tls.Config{RootCAs: x509.NewCertPool()}
+	client.RootCAs.AppendCertsFromPEM(certificate)
+	s.client.Transport = &http.Transport{TLSClientConfig: client, DisableKeepAlives: true}
+	return client, server.Certificates[0]
+}
+
+func TestAClientCertificateLetsAReaderInAndNamesThem(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, simcluster.Options{})
+	client, certificate := s.secure()
+	s.write("web.yml", "tls_server_config: {cert_file: web.crt, key_file: web.key, client_ca_file: web.crt, client_auth_type: RequireAndVerifyClientCert}\n")
+	s.reject(orders(1, 1, "walk-in customer")...)
+	s.serve("web: {listen: '127.0.0.1:0', web_config: web.yml, actions_password: " + password + "}\n")
+	s.url = strings.Replace(s.url, "http:", "https:", 1)
+
+	if s.try(t.Context(), "/lock", nil) == nil {
+		t.Error("a client without a certificate got an answer")
+	}
+	client = client.Clone()
+	client.Certificates = []tls.Certificate{certificate}
+	s.client.Transport = &http.Transport{TLSClientConfig: client, DisableKeepAlives: true}
+	s.url = strings.Replace(s.url, "//", "//unchecked:name@", 1)
+	s.send("/apply", url.Values{"do": {"discard"}, "job": {"*.*"}, "expect": {"1"}, "password": {password}}).want(200, "simcluster@127.0.0.1")
+}
+
+// The manual's examples are the config here, except that the test listens on loopback.
+func TestTheManualsExamplesAskReadersForAPasswordOverTLS(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/web.md")
 	s := newSite(t, simcluster.Options{})
@@ -214,15 +299,30 @@ func TestTheManualsExamplesAskReadersForAPassword(t *testing.T) {
 	s.Must(err)
 	s.write("actions.txt", password+"\n")
 	const readerHash = "$2a$04$h4IF2Nk5Lx9SLQR9of2.ZuQad0d4hVzW18jSGjPalzs5.WD2s0zom" // of "reader"
-	_, withoutTLS, _ := strings.Cut(blocks[2][1], "\n")
-	s.write("web.yml", strings.Replace(withoutTLS, "BCRYPT_HASH", readerHash, 1))
+	s.secure()
+	s.write("web.yml", strings.Replace(blocks[2][1], "BCRYPT_HASH", readerHash, 1))
 	s.reject(orders(1, 1, "walk-in customer")...)
 	s.serve(strings.Replace(blocks[1][1], `":9765"`, "127.0.0.1:0", 1))
 
-	s.get("/").want(http.StatusUnauthorized)
-	s.url = strings.Replace(s.url, "//", "//ana:reader@", 1)
+	address := strings.TrimPrefix(s.url, "http://")
+	for _, reader := range []string{"", "ana:wrong@", "bob:reader@"} {
+		s.url = "https://" + reader + address
+		for _, path := range []string{"/", "/export", "/static/style.css"} {
+			s.get(path).want(http.StatusUnauthorized)
+		}
+	}
+	s.url = "https://ana:reader@" + address
 	s.get("/", "Host", "dlq.example.com").want(200)
-	s.send("/apply", url.Values{"do": {"discard"}, "job": {"*.*"}, "expect": {"1"}, "password": {password}}).want(200, "ana@127.0.0.1")
+	discard := url.Values{"do": {"discard"}, "job": {"*.*"}, "expect": {"1"}, "password": {"reader"}}
+	s.send("/apply", discard).want(403, "not the password")
+	discard.Set("password", password)
+	if cookie := s.send("/apply", discard).want(200, "ana@127.0.0.1").header.Get("Set-Cookie"); !strings.Contains(cookie, "; HttpOnly; Secure; SameSite=Strict") {
+		t.Errorf("the cookie is %q", cookie)
+	}
+	s.url = "http://ana:reader@" + address
+	if s.try(t.Context(), "/lock", nil) == nil {
+		t.Error("the page is also served without TLS")
+	}
 }
 
 func TestAConfigThatWouldExposeThePageIsRefused(t *testing.T) {
