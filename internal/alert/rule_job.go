@@ -42,7 +42,7 @@ var pauseCauses = map[store.Health]string{
 	store.PausedByBadMessage:  "paused by a message that aborts its task.",
 	store.PausedByErrorNumber: "paused because its rejected rows exceeded max_error_number.",
 	store.PausedByOffset:      "paused because its offset is not in the topic.",
-	store.PausedByOutage:      "paused by a failure of Kafka or a node.",
+	store.PausedByOutage:      "paused by StarRocks, as after a failure of Kafka or a node.",
 	store.PausedUnknown:       "paused, and an FE restart has lost the reason.",
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/srdlq/srdlq/test/harness"
-	"github.com/srdlq/srdlq/test/simcluster"
 )
 
 func init() {
@@ -22,7 +21,7 @@ func init() {
 func rewind(r *run) {
 	j := pick(r, r.jobs...)
 	partition, back, outage := r.rng.IntN(j.Partitions), 1+r.rng.Int64N(12), r.chance(50)
-	if !r.Recover || r.Earlier || r.wasPoisoned(j) || len(j.poisoned) > 0 {
+	if !r.Recover || r.Earlier || j.skipped || len(j.poisoned) > 0 {
 		return
 	}
 	if r.heal(); outage {
@@ -57,10 +56,6 @@ func (r *run) awaitPosition(j *job, partition int, offset int64) {
 	})
 }
 
-func (r *run) wasPoisoned(j *job) bool {
-	return slices.ContainsFunc(r.truth(j).Tasks, func(t simcluster.Task) bool { return t.Fatal != nil })
-}
-
 // checkRecovered wants every window recovered, unless its state names an obstacle that is really there.
 func checkRecovered(r *run, s *state, report report) {
 	if !r.Recover {
@@ -70,7 +65,7 @@ func checkRecovered(r *run, s *state, report report) {
 		" ON w.job_id = c.job_id AND w.seq = c.seq WHERE w.rejected_rows > 0 AND c.seq > 0 AND c.kind <> 'earlier' AND coalesce(c.recovery, '') <> 'done'")
 	for _, j := range s.jobs {
 		obstacles := map[string]bool{
-			"bytes_differ": r.wasPoisoned(j.job), "needs_trial": !r.Operate || r.WriteBy == "insert",
+			"bytes_differ": j.skipped, "needs_trial": !r.Operate || r.WriteBy == "insert",
 			"holds_erased": slices.Contains(slices.Collect(maps.Values(r.history.triage)), erased),
 		}
 		whole := j.earlier == 0

@@ -65,7 +65,7 @@ func stage(r *run) *stagedRun {
 	}
 	settings := harness.Settings{
 		"staging.jobs":     fmt.Sprintf(`[{job: %s.ledger_staging, target: ledger, %swhere: "kind <> 'test'", contracts: [{name: positive, check: amount > 0}]}]`, r.DB, line),
-		"staging.schedule": (2 * interval).String(), "staging.timeout": "2s", "staging.batch_rows": fmt.Sprint(pick(r, 5, 1000)),
+		"staging.schedule": (2 * interval).String(), "staging.timeout": "5s", "staging.batch_rows": fmt.Sprint(pick(r, 5, 1000)),
 	}
 	s.operator = r.Agent(settings)
 	var plan struct{ Grants []string }

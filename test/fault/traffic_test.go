@@ -17,6 +17,7 @@ type job struct {
 	ratio    bool           // max_filter_ratio is below 1
 	ends     []int64        // the next offset of each partition
 	poisoned map[int]int64  // by partition, the offset of a message that stalls it
+	skipped  bool           // it has been moved past such a message
 	sent     map[string]int // how many messages had each mark
 	earlier  int64          // the rows it rejected before an agent saw it
 }
@@ -197,6 +198,7 @@ func skipPoison(r *run) {
 		}
 		for partition, offset := range j.poisoned {
 			j.Seek(partition, offset+1)
+			j.skipped = true
 			r.note("  %s/%d goes on from %d", j.Name, partition, offset+1)
 		}
 		clear(j.poisoned)
