@@ -16,7 +16,7 @@ shop
 job orders csv
 env SRDLQ_CONFIG=$WORK/srdlq.yaml
 srdlq collect
-produce orders 0 1,1,fine 2,abc,alice@example.com 3,xyz,bob
+produce orders 0 1,1,fine 2,abc,customer@example.com 3,xyz,bob
 round
 srdlq collect
 srdlq groups --json
@@ -44,7 +44,7 @@ func TestTheCommandsOfTheTriageAndPrivacyPagesRun(t *testing.T) {
 		if strings.Count(commands, "srdlq ") < 4 {
 			t.Fatalf("docs/%s.md has lost its examples", page)
 		}
-		script := triageScene + commands + "-- srdlq.yaml --\nkafka: {recover: false}\n" + blocks("yaml") + "-- person.txt --\nalice@example.com\n"
+		script := triageScene + commands + "-- srdlq.yaml --\nkafka: {recover: false}\n" + blocks("yaml") + "-- person.txt --\ncustomer@example.com\n"
 		if err := os.WriteFile(filepath.Join(dir, page+".txtar"), []byte(script), 0o600); err != nil {
 			t.Fatal(err)
 		}

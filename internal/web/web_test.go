@@ -305,21 +305,21 @@ func TestTheManualsExamplesAskReadersForAPasswordOverTLS(t *testing.T) {
 	s.serve(strings.Replace(blocks[1][1], `":9765"`, "127.0.0.1:0", 1))
 
 	address := strings.TrimPrefix(s.url, "http://")
-	for _, reader := range []string{"", "ana:wrong@", "bob:reader@"} {
+	for _, reader := range []string{"", "oncall:wrong@", "bob:reader@"} {
 		s.url = "https://" + reader + address
 		for _, path := range []string{"/", "/export", "/static/style.css"} {
 			s.get(path).want(http.StatusUnauthorized)
 		}
 	}
-	s.url = "https://ana:reader@" + address
+	s.url = "https://oncall:reader@" + address
 	s.get("/", "Host", "dlq.example.com").want(200)
 	discard := url.Values{"do": {"discard"}, "job": {"*.*"}, "expect": {"1"}, "password": {"reader"}}
 	s.send("/apply", discard).want(403, "not the password")
 	discard.Set("password", password)
-	if cookie := s.send("/apply", discard).want(200, "ana@127.0.0.1").header.Get("Set-Cookie"); !strings.Contains(cookie, "; HttpOnly; Secure; SameSite=Strict") {
+	if cookie := s.send("/apply", discard).want(200, "oncall@127.0.0.1").header.Get("Set-Cookie"); !strings.Contains(cookie, "; HttpOnly; Secure; SameSite=Strict") {
 		t.Errorf("the cookie is %q", cookie)
 	}
-	s.url = "http://ana:reader@" + address
+	s.url = "http://oncall:reader@" + address
 	if s.try(t.Context(), "/lock", nil) == nil {
 		t.Error("the page is also served without TLS")
 	}
