@@ -2,7 +2,7 @@
 // with the store compared to the simulator's record of what it rejected.
 //
 //	go test ./test/fault                                            a few seeds, every fault, and the test of the checks
-//	go test ./test/fault -run Seeds -seeds 1000 -timeout 30m        the long run
+//	go test ./test/fault -run Seeds -seeds 1000 -timeout 60m        the long run
 //	go test ./test/fault -run Seeds -first-seed 417 -seeds 1 -v     one seed, with its story
 //
 // A seed decides the release, the jobs, the traffic and the faults. It does not decide how those interleave with the

@@ -1,4 +1,4 @@
-// Package harness runs the built srdlq binary against a cluster, for the tests in test/e2e and test/fault.
+// Package harness runs the built srdlq binary against a cluster, for tests such as those in test/e2e and test/fault.
 //
 // A test package calls [Main] from its TestMain. A test starts with [Simulate] or [AnyCluster], creates jobs with
 // [Cluster.CreateJob], and runs srdlq through [Cluster.Agent]. Whatever goes wrong in the harness fails the test.

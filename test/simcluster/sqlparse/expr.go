@@ -166,7 +166,7 @@ func (p *parser) primary() Expr {
 		p.advance()
 		return &Subquery{Exists: true, Query: p.subquery()}
 	case "INTERVAL":
-		if next := p.peek(); next.kind != tokEOF && (next.kind != tokSymbol || next.key == "-" || next.key == "(") && !Reserved(next.key, p.version) {
+		if next := p.peek(); next.kind != tokEOF && (next.kind != tokSymbol || next.key == "-" || next.key == "(") && !reserved(next.key, p.version) {
 			p.advance()
 			return &Interval{N: p.expr(), Unit: p.unit()}
 		}

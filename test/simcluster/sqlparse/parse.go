@@ -174,7 +174,7 @@ func (p *parser) nest() func() {
 const anIdentifier = "a legal identifier"
 
 func (p *parser) atIdent() bool {
-	return p.tok.kind == tokBackquoted || p.tok.kind == tokWord && !Reserved(p.tok.key, p.version)
+	return p.tok.kind == tokBackquoted || p.tok.kind == tokWord && !reserved(p.tok.key, p.version)
 }
 
 func (p *parser) ident() string {

@@ -2,8 +2,8 @@ package sqlparse
 
 import "github.com/srdlq/srdlq/test/simcluster/schema"
 
-// Reserved reports whether release v needs backquotes around a name, given in upper case.
-func Reserved(word string, v schema.Version) bool {
+// reserved reports whether release v needs backquotes around a name, given in upper case.
+func reserved(word string, v schema.Version) bool {
 	switch word {
 	case "QUERIES", "RUNNING":
 		return v == schema.V31

@@ -167,7 +167,7 @@ func (a *analyzer) dropPartition(t *Table, c sqlparse.AlterClause) {
 			key[j].Value = toValue(d, p.columns[j].Type)
 		}
 		return boolean(p.contains(part, key))
-	}, mapped(t.PartitionColumns(), func(column int) node { return fields[column].node })...)
+	}, mapped(t.partitionColumns(), func(column int) node { return fields[column].node })...)
 	a.w.storage.exec("DELETE FROM "+t.stored()+" WHERE "+inside.sql(), &a.routines)
 	p.parts = slices.Delete(slices.Clone(p.parts), i, i+1)
 }

@@ -41,8 +41,8 @@ func (t *Table) Partitions() []string {
 	return mapped(t.partitioning.parts, func(p partition) string { return p.name })
 }
 
-// PartitionColumns returns the positions of the columns that decide a row's partition.
-func (t *Table) PartitionColumns() []int {
+// partitionColumns returns the positions of the columns that decide a row's partition.
+func (t *Table) partitionColumns() []int {
 	return mapped(columnNames(t.partitioning.columns), t.ColumnIndex)
 }
 
@@ -54,7 +54,7 @@ func (t *Table) PartitionOf(row []schema.Value) (name string, ok bool) {
 }
 
 func (t *Table) partitionKey(row []schema.Value) []bound {
-	return mapped(t.PartitionColumns(), func(i int) bound { return bound{Value: row[i]} })
+	return mapped(t.partitionColumns(), func(i int) bound { return bound{Value: row[i]} })
 }
 
 // find returns the partition of a key. One that has yet to be created has no id.

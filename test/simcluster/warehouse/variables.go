@@ -159,14 +159,6 @@ func findZone(name string) *time.Location {
 	return zone
 }
 
-// GlobalVariable returns a variable's global value, a boolean as 1 or 0.
-func (w *Warehouse) GlobalVariable(name string) (value string, ok bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	value, ok = w.globals.values[name]
-	return value, ok
-}
-
 // set changes nothing unless every item is valid. SET GLOBAL changes the session's value too.
 func (a *analyzer) set(stmt *sqlparse.Set) (session settings) {
 	session, globals := a.settings, a.w.globals
