@@ -9,11 +9,9 @@ import (
 
 // ReachHTTP returns nil if some FE answers on the HTTP port that Stream Load uses. It loads nothing.
 func (c *Client) ReachHTTP(ctx context.Context) error {
-	web := newWebClient(c.opts)
-	defer web.CloseIdleConnections()
 	var errs []error
-	for _, base := range loadURLs(c.opts) {
-		err := c.get(ctx, web, base+"/api/health")
+	for _, base := range c.loader.urls {
+		err := c.get(ctx, base+"/api/health")
 		if err == nil {
 			return nil
 		}
@@ -23,14 +21,14 @@ func (c *Client) ReachHTTP(ctx context.Context) error {
 }
 
 // get takes any status for an answer, since a cluster may ask for a password on every path.
-func (c *Client) get(ctx context.Context, web *http.Client, url string) error {
+func (c *Client) get(ctx context.Context, url string) error {
 	ctx, cancel := context.WithTimeout(ctx, min(c.timeout, connectTimeout))
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}
-	resp, err := web.Do(req)
+	resp, err := c.web.Do(req)
 	if err != nil {
 		return err
 	}

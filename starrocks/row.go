@@ -50,11 +50,12 @@ func columnsOf(t reflect.Type) []column {
 	return columns
 }
 
-// Columns returns the quoted names of the columns that rows of type T hold, for a SELECT list.
-func Columns[T any]() []Raw {
+// Columns returns the quoted names of the columns that rows of type T hold, for a SELECT list, each after the name
+// or alias of their table if that is given.
+func Columns[T any](table ...string) []Raw {
 	var names []Raw
 	for _, col := range columnsOf(reflect.TypeFor[T]()) {
-		names = append(names, Name(col.name))
+		names = append(names, Name(append(slices.Clip(table), col.name)...))
 	}
 	return names
 }

@@ -11,6 +11,9 @@ import (
 // Raw is SQL text that [SQL] inserts as it stands.
 type Raw string
 
+// MaxListItems is how many items to put in one IN list. StarRocks refuses more than 10,000 (expr_children_limit).
+const MaxListItems = 5000
+
 // Name quotes an identifier. Several parts make a qualified name.
 func Name(parts ...string) Raw {
 	quoted := make([]string, len(parts))

@@ -38,8 +38,8 @@ type LoadResult struct {
 // Committed reports whether this request loaded its rows. After a publish timeout they are safe but not yet readable.
 func (r LoadResult) Committed() bool { return r.Status == "Success" || r.Status == "Publish Timeout" }
 
-// ErrNoStreamLoad means that no answer came over HTTP. The load may have committed all the same.
-var ErrNoStreamLoad = errors.New("no answer to a Stream Load")
+// errNoStreamLoad means that no answer came over HTTP. The load may have committed all the same.
+var errNoStreamLoad = errors.New("no answer to a Stream Load")
 
 type loader struct {
 	urls    []string
@@ -84,7 +84,7 @@ func (c *Client) StreamLoad(ctx context.Context, load Load) (LoadResult, error) 
 	target.Host, target.User = rewriteHost(c.opts.HostRewrites, target.Host), nil
 	again, result, err := c.put(ctx, target.String(), load)
 	if again != nil {
-		return result, fmt.Errorf("%w: %s redirected it a second time", ErrNoStreamLoad, target.Host)
+		return result, fmt.Errorf("%w: %s redirected it a second time", errNoStreamLoad, target.Host)
 	}
 	return result, err
 }
@@ -95,7 +95,7 @@ func (c *Client) findBackend(ctx context.Context, load Load) (target *url.URL, r
 	for range c.loader.urls {
 		n := int(c.loader.current.Load())
 		target, result, err = c.put(ctx, c.loader.urls[n]+path, load)
-		if !errors.Is(err, ErrNoStreamLoad) || ctx.Err() != nil {
+		if !errors.Is(err, errNoStreamLoad) || ctx.Err() != nil {
 			break
 		}
 		c.loader.current.Store(int32((n + 1) % len(c.loader.urls)))
@@ -120,7 +120,7 @@ func (c *Client) put(ctx context.Context, address string, load Load) (*url.URL, 
 	}
 	resp, err := c.web.Do(req)
 	if err != nil {
-		return nil, LoadResult{}, fmt.Errorf("%w at %s: %w", ErrNoStreamLoad, req.URL.Host, plainCause(err))
+		return nil, LoadResult{}, fmt.Errorf("%w at %s: %w", errNoStreamLoad, req.URL.Host, plainCause(err))
 	}
 	defer resp.Body.Close()
 	if target, err := resp.Location(); err == nil && resp.StatusCode == http.StatusTemporaryRedirect {
@@ -144,7 +144,7 @@ func (c *Client) readLoadResult(host string, load Load, resp *http.Response) (Lo
 			host, c.opts.User, Name(load.Database, load.Table), SQL("?", c.opts.User))}
 	case err != nil || reply.Status == "":
 		return LoadResult{}, fmt.Errorf("%w at %s: HTTP status %d without a load result; check starrocks.http_addresses",
-			ErrNoStreamLoad, host, resp.StatusCode)
+			errNoStreamLoad, host, resp.StatusCode)
 	}
 	return reply.LoadResult, nil
 }

@@ -106,7 +106,7 @@ func (c *Client) write(ctx context.Context, b batch) error {
 		return c.insert(ctx, b)
 	}
 	err := c.load(ctx, b)
-	if c.opts.WriteBy != WriteAuto || !errors.Is(err, ErrNoStreamLoad) || ctx.Err() != nil {
+	if c.opts.WriteBy != WriteAuto || !errors.Is(err, errNoStreamLoad) || ctx.Err() != nil {
 		return err
 	}
 	if err = c.insert(ctx, b); err == nil {

@@ -199,7 +199,7 @@ func (s *Store) BlockingLetters(ctx context.Context, jobIDs []int64) ([]LetterRe
 
 // ClearLetters sets the outcome of letters to cleared, except those whose rows recovery has found among the rejected.
 func (s *Store) ClearLetters(ctx context.Context, ids []string) error {
-	for batch := range slices.Chunk(ids, maxListItems) {
+	for batch := range slices.Chunk(ids, starrocks.MaxListItems) {
 		if err := s.clearWhere(ctx, starrocks.SQL("`id` IN (?) AND `window_seq` IS NULL", batch)); err != nil {
 			return err
 		}

@@ -45,7 +45,7 @@ func (s *Store) ClearReread(ctx context.Context, jobID int64, r Rewind) error {
 		ranges = append(ranges, starrocks.SQL("(l.kafka_partition = ? AND l.kafka_offset >= ? AND l.kafka_offset < ?)", partition, from, r.To[partition]))
 	}
 	conditions := []starrocks.Raw{starrocks.Join(ranges, " OR ")}
-	for batch := range slices.Chunk(covered, maxListItems) {
+	for batch := range slices.Chunk(covered, starrocks.MaxListItems) {
 		conditions = append(conditions, starrocks.SQL("(l.window_seq IS NULL AND t.window_seq IN (?))", batch))
 	}
 	return s.clearWhere(ctx, starrocks.SQL("`id` IN (SELECT l.id FROM ? l LEFT JOIN ? t ON t.task_id = l.task_id"+

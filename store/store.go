@@ -46,13 +46,10 @@ func Save[T any](ctx context.Context, s *Store, table string, rows []T) error {
 	return starrocks.Write(ctx, s.client, s.opts.Database, table, rows)
 }
 
-// maxListItems keeps an IN list under StarRocks' limit of 10,000.
-const maxListItems = 5000
-
 // selectByKeys runs the query that build makes for each batch of keys, and joins the results.
 func selectByKeys[T, K any](ctx context.Context, s *Store, keys []K, build func(batch []K) starrocks.Raw) ([]T, error) {
 	var all []T
-	for batch := range slices.Chunk(keys, maxListItems) {
+	for batch := range slices.Chunk(keys, starrocks.MaxListItems) {
 		rows, err := starrocks.Select[T](ctx, s.client, string(build(batch)))
 		if err != nil {
 			return nil, err
@@ -60,13 +57,4 @@ func selectByKeys[T, K any](ctx context.Context, s *Store, keys []K, build func(
 		all = append(all, rows...)
 	}
 	return all, nil
-}
-
-// qualified returns the columns of T, each prefixed by a table's alias.
-func qualified[T any](alias string) []starrocks.Raw {
-	columns := starrocks.Columns[T]()
-	for i, column := range columns {
-		columns[i] = starrocks.Raw(alias+".") + column
-	}
-	return columns
 }

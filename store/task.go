@@ -89,7 +89,7 @@ func (s *Store) UntalliedTasks(ctx context.Context, jobIDs []int64, since time.T
   SELECT task_id, job_id, max(task_label) AS task_label, min(rejected_at) AS ended_at, count(*) AS letters
   FROM ? WHERE job_id IN (?) AND rejected_at >= ? AND outcome = ? AND evidence IN (?) AND window_seq IS NULL GROUP BY task_id, job_id
 ) d LEFT JOIN ? t ON t.task_id = d.task_id WHERE d.letters > coalesce(t.captured_rows, 0)`,
-			qualified[UntalliedTask]("d"), s.Table("dead_letters"), ids, since, deadletter.OutcomeRejected,
+			starrocks.Columns[UntalliedTask]("d"), s.Table("dead_letters"), ids, since, deadletter.OutcomeRejected,
 			[]deadletter.Evidence{deadletter.EvidenceLog, deadletter.EvidenceNative}, s.Table("load_tasks"))
 	})
 }

@@ -89,7 +89,7 @@ func (s *Store) SaveWindows(ctx context.Context, windows []Window) error {
 func (s *Store) Checkpoints(ctx context.Context, jobIDs []int64) ([]Window, error) {
 	return selectByKeys[Window](ctx, s, jobIDs, func(ids []int64) starrocks.Raw {
 		return starrocks.SQL("SELECT ? FROM ? w JOIN (SELECT job_id, max(seq) AS seq FROM ? WHERE job_id IN (?) GROUP BY job_id) h"+
-			" ON h.job_id = w.job_id AND h.seq = w.seq", qualified[Window]("w"), s.Table("job_windows"), s.Table("job_windows"), ids)
+			" ON h.job_id = w.job_id AND h.seq = w.seq", starrocks.Columns[Window]("w"), s.Table("job_windows"), s.Table("job_windows"), ids)
 	})
 }
 
@@ -107,7 +107,7 @@ func (s *Store) OpenWindows(ctx context.Context, jobIDs []int64, since time.Time
   SELECT job_id, seq, unexplained, unexplained_cause, row_number() OVER (PARTITION BY job_id ORDER BY seq DESC) AS age
   FROM ? WHERE job_id IN (?) AND ended_at >= ? AND seq > 0 AND unexplained <> 0
 ) c ON c.job_id = w.job_id AND c.seq = w.seq WHERE c.age <= ? ORDER BY w.job_id, w.seq`,
-			qualified[Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), ids, since, perJob)
+			starrocks.Columns[Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), ids, since, perJob)
 	})
 }
 

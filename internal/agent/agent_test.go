@@ -168,9 +168,9 @@ type failingServer struct {
 var errPortInUse = errors.New("port in use")
 
 func (s *failingServer) Run(_ context.Context, feed *Feed) error {
-	s.before = feed.Latest()
+	s.before, _ = feed.state()
 	time.Sleep(1500 * ms)
-	s.after = feed.Latest()
+	s.after, _ = feed.state()
 	return errPortInUse
 }
 

@@ -100,12 +100,6 @@ func (f *Feed) state() (latest *collector.Report, next <-chan struct{}) {
 	return f.latest, f.next
 }
 
-// Latest returns the report of the last cycle, or nil before the first has ended.
-func (f *Feed) Latest() *collector.Report {
-	latest, _ := f.state()
-	return latest
-}
-
 // Reports yields the latest report, and again after each cycle, until ctx ends. A slow reader skips to the newest.
 func (f *Feed) Reports(ctx context.Context) iter.Seq[collector.Report] {
 	return func(yield func(collector.Report) bool) {

@@ -177,7 +177,7 @@ func (l *ledger) load(ctx context.Context, cfg *config.Config, st *store.Store) 
 		ids = append(ids, r.ID)
 	}
 	stored, err := starrocks.Select[record](ctx, st.Client(), "SELECT ? FROM ? WHERE ? AND (`state` <> ? OR told IS NOT NULL OR `id` IN (?))",
-		starrocks.Columns[record](), st.Table("alerts"), concerns(cfg), Resolved, ids[:min(len(ids), 5000)])
+		starrocks.Columns[record](), st.Table("alerts"), concerns(cfg), Resolved, ids[:min(len(ids), starrocks.MaxListItems)])
 	if err != nil {
 		return fmt.Errorf("read alerts: %w", err)
 	}

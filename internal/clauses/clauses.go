@@ -34,7 +34,7 @@ var (
 )
 
 // Parse reads COLUMNS and WHERE as StarRocks prints them or as a user types them, with or without the keywords.
-// It does not say whether printed text still means what was typed: see [Clauses.Trusted].
+// It does not say whether printed text still means what was typed: see [Resolve].
 func Parse(columns, where string) (Clauses, error) {
 	p, err := parse(columns, where, nil)
 	return p.clauses(), err
@@ -126,7 +126,7 @@ func parseItem(src string, odd []string) (it item, rest string, err error) {
 	return it, rest, nil
 }
 
-// Fields names the source's fields in order. If there are none, StarRocks takes the table's columns.
+// Fields names the source's fields in order. If there are none, see [Clauses.Explicit].
 func (c Clauses) Fields() []string {
 	var names []string
 	for _, it := range c.Columns {
@@ -135,6 +135,21 @@ func (c Clauses) Fields() []string {
 		}
 	}
 	return names
+}
+
+// Explicit returns the clauses with the fields that StarRocks implies for a job that names none: the table's columns,
+// less the generated and AUTO_INCREMENT ones.
+func (c Clauses) Explicit(table starrocks.Table) Clauses {
+	var implied []Item
+	if len(c.Fields()) == 0 {
+		for _, column := range table.Columns {
+			if column.Generated == "" && !column.AutoIncrement {
+				implied = append(implied, Item{Name: column.Name})
+			}
+		}
+	}
+	c.Columns = append(implied, c.Columns...)
+	return c
 }
 
 // Complete returns the job with readable COLUMNS in its settings. Only for a job that gives [ErrUnprinted] does it

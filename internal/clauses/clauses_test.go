@@ -76,7 +76,7 @@ func TestOnlyExpressionsWithOneReadingAreTrusted(t *testing.T) {
 		},
 	} {
 		for _, e := range expressions {
-			err := Clauses{Where: e}.Trusted()
+			_, err := Resolve(starrocks.Settings{Where: e}, starrocks.Table{}, Override{})
 			if trusted != (err == nil) || err != nil && (!errors.Is(err, ErrUntrusted) || !strings.Contains(err.Error(), e)) {
 				t.Errorf("%s: %v", e, err)
 			}

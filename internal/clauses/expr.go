@@ -273,3 +273,14 @@ func Substitute(expression string, with func(column string) starrocks.Raw) (star
 		return string(starrocks.Name(t.name))
 	})), nil
 }
+
+// WritesNull reports whether the item's expression asks for NULL in so many words, as nullif(a, 0) does.
+func (i Item) WritesNull() bool {
+	e, _ := parseExpr(i.Expr, nil)
+	for k, t := range e {
+		if t.kind == function && t.is("nullif") || t.kind == other && t.is("null") && (k == 0 || !e[k-1].is("is", "not")) {
+			return true
+		}
+	}
+	return false
+}

@@ -148,9 +148,6 @@ func below(keys []partitionKey, types, bound []string) starrocks.Raw {
 	return starrocks.SQL("? < ? OR (? = ? AND (?))", key, value, key, value, below(keys[1:], types[1:], bound[1:]))
 }
 
-// maxIn stays below expr_children_limit.
-const maxIn = 5000
-
 func inLists(keys []partitionKey, partitions []starrocks.Partition) (terms []starrocks.Raw, err error) {
 	var singles []starrocks.Raw
 	for _, p := range partitions {
@@ -172,7 +169,7 @@ func inLists(keys []partitionKey, partitions []starrocks.Partition) (terms []sta
 			terms = append(terms, starrocks.Join(tests, " AND "))
 		}
 	}
-	for values := range slices.Chunk(singles, maxIn) {
+	for values := range slices.Chunk(singles, starrocks.MaxListItems) {
 		terms = append(terms, starrocks.SQL("? IN (?)", keys[0].sql, values))
 	}
 	return terms, nil
@@ -201,15 +198,4 @@ func listValues(list string, width int) (tuples [][]string, err error) {
 		err = errors.New("they are not a list of keys")
 	}
 	return tuples, err
-}
-
-// WritesNull reports whether the item's expression asks for NULL in so many words, as nullif(a, 0) does.
-func (i Item) WritesNull() bool {
-	e, _ := parseExpr(i.Expr, nil)
-	for k, t := range e {
-		if t.kind == function && t.is("nullif") || t.kind == other && t.is("null") && (k == 0 || !e[k-1].is("is", "not")) {
-			return true
-		}
-	}
-	return false
 }

@@ -12,21 +12,6 @@ import (
 // ErrUntrusted means that a printed expression may have lost parentheses, and so may compute something else.
 var ErrUntrusted = errors.New("StarRocks prints expressions without their parentheses")
 
-// Trusted returns an [ErrUntrusted] for each printed expression that could stand for more than one typed.
-func (c Clauses) Trusted() error {
-	var errs []error
-	check := func(what, expression string) {
-		if e, err := parseExpr(expression, nil); expression != "" && (err != nil || e.ambiguous()) {
-			errs = append(errs, untrusted(what, expression))
-		}
-	}
-	for _, it := range c.Columns {
-		check(it.Name+" =", it.Expr)
-	}
-	check("WHERE", c.Where)
-	return errors.Join(errs...)
-}
-
 func untrusted(what, expression string) error {
 	return fmt.Errorf("%w, so %s %s may not be what the job computes: give it in the config as it was typed", ErrUntrusted, what, expression)
 }

@@ -54,6 +54,15 @@ func Clip(text string, width int) string {
 	return text[:end] + "…"
 }
 
+// Fit returns text as valid UTF-8 of at most so many bytes, with an ellipsis where it was cut. It escapes nothing.
+func Fit(text string, bytes int) string {
+	const ellipsis = "…"
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes-len(ellipsis)], "") + ellipsis
+}
+
 // Linef prints one line, made [Safe].
 func Linef(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, Safe(fmt.Sprintf(format, args...)))

@@ -53,7 +53,7 @@ func (j *Judge) bindFields(s starrocks.Settings, table starrocks.Table, c clause
 		}
 	}
 
-	for i, name := range fieldNames(table, c) {
+	for i, name := range c.Explicit(table).Fields() {
 		f, key := field{name: name, slot: i}, strings.ToLower(name)
 		f.order = columnIndex(table, name)
 		switch {
@@ -98,19 +98,6 @@ func expressions(table starrocks.Table, c clauses.Clauses) []clauses.Item {
 		items = append(items, clauses.Item{Name: column.Name, Expr: column.Generated})
 	}
 	return slices.DeleteFunc(items, func(item clauses.Item) bool { return item.Expr == "" })
-}
-
-func fieldNames(table starrocks.Table, c clauses.Clauses) []string {
-	names := c.Fields()
-	if len(names) > 0 {
-		return names
-	}
-	for _, column := range table.Columns {
-		if column.Generated == "" && !column.AutoIncrement {
-			names = append(names, column.Name)
-		}
-	}
-	return names
 }
 
 func columnIndex(table starrocks.Table, name string) int {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -37,13 +38,6 @@ type Cluster struct {
 	Registry  Registry
 	// JobSecrets are the values that SHOW masks, by their names in CREATE ROUTINE LOAD, such as property.sasl.password.
 	JobSecrets map[string]string
-}
-
-// Registry is how to reach a schema registry.
-type Registry struct {
-	URL            string
-	User, Password string
-	TLS            *tls.Config
 }
 
 // Pool holds one client for each set of brokers. It is safe for concurrent use.
@@ -156,6 +150,11 @@ func (p *Pool) JobSecrets(source starrocks.Source) (map[string]string, error) {
 	}
 	return maps.Clone(r.JobSecrets), nil
 }
+
+var secretProperty = regexp.MustCompile(`(?i)password|secret|jaas|key\.pem|ssl_key|token|oauthbearer\.config`)
+
+// IsSecret reports whether a job's Kafka property may hold a secret. StarRocks masks only some of those.
+func IsSecret(property string) bool { return secretProperty.MatchString(property) }
 
 type client struct {
 	*kgo.Client

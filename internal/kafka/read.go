@@ -8,15 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// Record is a Kafka message. A tombstone has a nil Value.
-type Record = kgo.Record
-
-// Header is one of a record's headers.
-type Header = kgo.RecordHeader
 
 // Tally accounts for the offsets that a read passed: each is a record, a marker, aborted or a hole.
 type Tally struct {

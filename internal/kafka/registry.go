@@ -1,12 +1,20 @@
 package kafka
 
 import (
+	"crypto/tls"
 	"errors"
 	"net/http"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 )
+
+// Registry is how to reach a schema registry.
+type Registry struct {
+	URL            string
+	User, Password string
+	TLS            *tls.Config
+}
 
 // Client returns a client of the registry. It does not connect.
 func (r Registry) Client() (*sr.Client, error) {

@@ -244,3 +244,14 @@ func (t *Topic) Create(ctx context.Context, layout Layout) error {
 		return err
 	})
 }
+
+// Delete removes the topic and its records. One that does not exist is no error.
+func (t *Topic) Delete(ctx context.Context) error {
+	return t.persist(ctx, "Delete", func(ctx context.Context, _ time.Duration) error {
+		resp, err := kadm.NewClient(t.client.Client).DeleteTopic(ctx, t.name)
+		if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return fmt.Errorf("delete it: %w %s", err, resp.ErrMessage)
+		}
+		return nil
+	})
+}

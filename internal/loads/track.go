@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/srdlq/srdlq/internal/poll"
 	"github.com/srdlq/srdlq/starrocks"
 )
 
@@ -45,20 +46,17 @@ func (t Tracker) Witness(ctx context.Context, table, label string) (string, erro
 }
 
 // Await waits until a load is visible, or in one of some other states.
-func (t Tracker) Await(ctx context.Context, label string, others ...starrocks.LoadState) (starrocks.LoadState, error) {
-	deadline := time.Now().Add(t.Patience)
-	for wait := 20 * time.Millisecond; ; wait = min(2*wait, time.Second) {
-		state, err := t.Client.LoadState(ctx, t.Database, label)
+func (t Tracker) Await(ctx context.Context, label string, others ...starrocks.LoadState) (state starrocks.LoadState, err error) {
+	for waited := range poll.Tries(ctx) {
+		state, err = t.Client.LoadState(ctx, t.Database, label)
 		if err != nil || state == starrocks.LoadVisible || slices.Contains(others, state) {
 			return state, err
 		}
-		if time.Now().After(deadline) {
+		if waited > t.Patience {
 			return state, fmt.Errorf("load %s is still in the state %s", label, state)
 		}
-		if err := Pause(ctx, wait); err != nil {
-			return state, err
-		}
 	}
+	return state, ctx.Err()
 }
 
 // Confirm checks any answer but success against the label, since a load can be reported failed after it has committed.
@@ -96,13 +94,4 @@ func (t Tracker) LookUp(ctx context.Context, f Flight, timeout time.Duration) (k
 	}
 	state, err = t.Client.LoadState(ctx, t.Database, f.Witness) // second, since the FE may forget both in between
 	return state != starrocks.LoadUnknown, false, err
-}
-
-// Pause waits, unless ctx ends.
-func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }

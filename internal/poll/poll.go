@@ -20,3 +20,12 @@ func Tries(ctx context.Context) iter.Seq[time.Duration] {
 		}
 	}
 }
+
+// Pause waits, unless ctx ends.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}

@@ -135,7 +135,7 @@ func (r *Recoverer) searchPoisons(ctx context.Context, j *job, stall Stall, name
 			}
 			// Where the judge cannot tell, a log that names the message can.
 			if result.Fate == judge.Fatal || result.Fate == judge.Unclear && slices.ContainsFunc(named, func(b blocker) bool { return b.at(m) }) {
-				poisons, size = append(poisons, poison{cloneMessage(m), result}), searchBytes
+				poisons, size = append(poisons, poison{kafka.Clone(m), result}), searchBytes
 			}
 			if size += len(m.Value); size >= searchBytes {
 				return errFound
@@ -208,7 +208,7 @@ func (r *Recoverer) blockingLetters(live starrocks.Job, poisons []poison, stored
 			JobID:   live.ID, JobName: live.Name, Database: live.Database, Table: live.Table,
 			RejectedAt: now, CollectedAt: now, Outcome: deadletter.OutcomeBlocking, Evidence: deadletter.EvidenceCount,
 			Code: p.result.Code, Column: p.result.Column, Message: p.result.Message,
-			Payload: m.Value, PayloadKind: deadletter.PayloadMessage, Origin: originOf(live.Source.Topic, m, 0),
+			Payload: m.Value, PayloadKind: deadletter.PayloadMessage, Origin: kafka.Origin(live.Source.Topic, m, 0),
 		}, match: match{byContent: true}}
 		if r.MaxEntryBytes > 0 && int64(len(m.Value)) > r.MaxEntryBytes {
 			letter.Payload, letter.PayloadKind = m.Value[:r.MaxEntryBytes], deadletter.PayloadFragment

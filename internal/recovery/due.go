@@ -138,7 +138,7 @@ func readWindows(ctx context.Context, s *store.Store, keys []windowKey) ([]dueRo
 FROM ? w JOIN ? c ON c.job_id = w.job_id AND c.seq = w.seq
 LEFT JOIN (SELECT DISTINCT job_id, window_seq FROM ? WHERE fetch_state = ?) p ON p.job_id = w.job_id AND p.window_seq = w.seq
 WHERE ? ORDER BY w.started_at, w.seq`,
-		qualified[store.Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), s.Table("load_tasks"), store.FetchPending, among("w.job_id", "w.seq", keys))
+		starrocks.Columns[store.Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), s.Table("load_tasks"), store.FetchPending, among("w.job_id", "w.seq", keys))
 }
 
 // among returns the condition that two columns name one of some windows.

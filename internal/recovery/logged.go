@@ -39,7 +39,7 @@ func (r *Recoverer) eachLogged(ctx context.Context, condition starrocks.Raw, lim
 	query := starrocks.SQL(`SELECT ?, t.window_seq AS home, locate(d.task_id, w.new_logs) > 0 AS pinned
 FROM ? d LEFT JOIN ? t ON t.task_id = d.task_id LEFT JOIN ? w ON w.job_id = t.job_id AND w.seq = t.window_seq
 WHERE d.outcome = ? AND d.window_seq IS NULL AND ? ORDER BY d.id LIMIT ?`,
-		qualified[store.LetterRow]("d"), r.Store.Table("dead_letters"), r.Store.Table("load_tasks"), r.Store.Table("job_windows"),
+		starrocks.Columns[store.LetterRow]("d"), r.Store.Table("dead_letters"), r.Store.Table("load_tasks"), r.Store.Table("job_windows"),
 		deadletter.OutcomeRejected, condition, limit)
 	if err := starrocks.Scan(ctx, r.client, query, each); err != nil {
 		return fmt.Errorf("read logged letters: %w", err)

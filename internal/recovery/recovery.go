@@ -12,9 +12,9 @@ package recovery
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -182,7 +182,7 @@ func (r *Recoverer) obstacles() error {
 			errs = append(errs, j.failing[slices.Min(slices.Collect(maps.Keys(j.failing)))].err)
 		}
 	}
-	slices.SortFunc(errs, func(a, b error) int { return slices.Compare([]byte(a.Error()), []byte(b.Error())) })
+	slices.SortFunc(errs, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	return errors.Join(errs...)
 }
 
@@ -198,6 +198,6 @@ func (r *Recoverer) sweepScratch(ctx context.Context) {
 		r.Log.Debug().Err(err).Msg("cannot look for scratch tables")
 	}
 	if len(dropped) > 0 {
-		r.Log.Info().Msg(fmt.Sprintf("dropped %d scratch tables that a crash had left", len(dropped)))
+		r.Log.Info().Msgf("dropped %d scratch tables that a crash had left", len(dropped))
 	}
 }

@@ -80,7 +80,7 @@ func (r *Recoverer) removeDoubles(ctx context.Context, jobIDs []int64) error {
 	recovered := starrocks.SQL("d.job_id IN (?) AND d.payload_kind <> ? AND concat(CAST(t.job_id AS VARCHAR), '/', CAST(t.window_seq AS VARCHAR)) IN"+
 		" (SELECT concat(CAST(w.job_id AS VARCHAR), '/', CAST(w.seq AS VARCHAR)) FROM ? w JOIN ? r ON "+sameSpan+" WHERE r.state = ? AND w.job_id IN (?))",
 		jobIDs, deadletter.PayloadErased, r.Store.Table("job_windows"), r.Store.Table("recoveries"), deadletter.RecoveryDone, jobIDs)
-	err := r.eachLogged(ctx, recovered, maxListItems, func(row loggedRow) error {
+	err := r.eachLogged(ctx, recovered, starrocks.MaxListItems, func(row loggedRow) error {
 		row.Payload, row.Message = "", ""
 		strays = append(strays, row)
 		return nil
@@ -91,7 +91,7 @@ func (r *Recoverer) removeDoubles(ctx context.Context, jobIDs []int64) error {
 	first := slices.MinFunc(strays, func(a, b loggedRow) int { return a.RejectedAt.Compare(b.RejectedAt) })
 	open, err := starrocks.Select[store.Window](ctx, r.client, "SELECT ? FROM ? w LEFT JOIN ? r ON "+sameSpan+
 		" WHERE w.job_id IN (?) AND w.seq > 0 AND w.rejected_rows > 0 AND w.ended_at >= ? AND coalesce(r.state, '') <> ?",
-		qualified[store.Window]("w"), r.Store.Table("job_windows"), r.Store.Table("recoveries"), jobIDs, first.RejectedAt.Add(-nearby), deadletter.RecoveryDone)
+		starrocks.Columns[store.Window]("w"), r.Store.Table("job_windows"), r.Store.Table("recoveries"), jobIDs, first.RejectedAt.Add(-nearby), deadletter.RecoveryDone)
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (r *Recoverer) passOnTriage(ctx context.Context, ids []string) error {
 FROM ? s JOIN ? st ON st.id = s.id JOIN ? d ON d.job_id = s.job_id AND trim(d.payload) = trim(s.payload)
 LEFT JOIN ? dt ON dt.id = d.id
 WHERE s.id IN (?) AND s.payload <> '' AND d.window_seq IS NOT NULL AND d.task_id IS NULL AND dt.id IS NULL
-ORDER BY abs(seconds_diff(d.rejected_at, s.rejected_at)), d.id LIMIT ?`, letters, triage, letters, triage, ids, maxListItems)
+ORDER BY abs(seconds_diff(d.rejected_at, s.rejected_at)), d.id LIMIT ?`, letters, triage, letters, triage, ids, starrocks.MaxListItems)
 	used := map[string]bool{}
 	for _, p := range pairs {
 		if err != nil || used[p.Stray] || used[p.Twin] {
@@ -137,13 +137,4 @@ ORDER BY abs(seconds_diff(d.rejected_at, s.rejected_at)), d.id LIMIT ?`, letters
 		_, err = r.client.Exec(ctx, "INSERT INTO ? (`id`, "+decision+") SELECT ?, "+decision+" FROM ? WHERE `id` = ?", triage, p.Twin, triage, p.Stray)
 	}
 	return err
-}
-
-// qualified returns the columns of T, each prefixed by a table's alias.
-func qualified[T any](alias starrocks.Raw) []starrocks.Raw {
-	columns := starrocks.Columns[T]()
-	for i, column := range columns {
-		columns[i] = alias + "." + column
-	}
-	return columns
 }

@@ -1,7 +1,6 @@
 package recovery
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -110,7 +109,7 @@ func (v *verdicts) add(m *kafka.Record, f finding) {
 		return
 	}
 	*v.keepRoom -= sizeOf(m)
-	v.kept = append(v.kept, cloneMessage(m))
+	v.kept = append(v.kept, kafka.Clone(m))
 }
 
 func sizeOf(m *kafka.Record) int {
@@ -119,14 +118,6 @@ func sizeOf(m *kafka.Record) int {
 		size += 48 + len(h.Key) + len(h.Value)
 	}
 	return size
-}
-
-func cloneMessage(m *kafka.Record) *kafka.Record {
-	c := &kafka.Record{Key: bytes.Clone(m.Key), Value: bytes.Clone(m.Value), Timestamp: m.Timestamp, Partition: m.Partition, Offset: m.Offset}
-	for _, h := range m.Headers {
-		c.Headers = append(c.Headers, kafka.Header{Key: h.Key, Value: bytes.Clone(h.Value)})
-	}
-	return c
 }
 
 // rows calls each with the rows of a message, and then with whatever is left of it as one more.

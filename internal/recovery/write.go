@@ -105,7 +105,7 @@ func (b *batch) newLetter(w *window, f finding, row judge.Row, m *kafka.Record) 
 		JobID:   w.JobID, JobName: w.JobName, Database: w.Database, Table: w.Table, WindowSeq: w.Seq,
 		RejectedAt: w.EndedAt, CollectedAt: b.client.Now(), Outcome: deadletter.OutcomeRejected, Evidence: deadletter.EvidenceCount,
 		Code: code, Column: row.Column, Message: row.Message,
-		Payload: bytes.Clone(row.Text), PayloadKind: deadletter.PayloadRow, Origin: originOf(w.def.Source.Topic, m, f.index),
+		Payload: bytes.Clone(row.Text), PayloadKind: deadletter.PayloadRow, Origin: kafka.Origin(w.def.Source.Topic, m, f.index),
 	}
 	if row.Whole {
 		letter.Payload, letter.PayloadKind = bytes.Clone(m.Value), deadletter.PayloadMessage
@@ -117,19 +117,6 @@ func (b *batch) newLetter(w *window, f finding, row judge.Row, m *kafka.Record) 
 		letter.Evidence, letter.Message = deadletter.EvidenceTrial, cmp.Or(row.Message, unworded)
 	}
 	return letter
-}
-
-func originOf(topic string, m *kafka.Record, index int32) deadletter.Origin {
-	origin := deadletter.Origin{
-		Topic: topic, Partition: new(m.Partition), Offset: new(m.Offset), RowIndex: &index, Key: bytes.Clone(m.Key),
-	}
-	if m.Timestamp.UnixMilli() > 0 {
-		origin.Timestamp = m.Timestamp
-	}
-	for _, h := range m.Headers {
-		origin.Headers = append(origin.Headers, deadletter.Header{Key: h.Key, Value: bytes.Clone(h.Value)})
-	}
-	return origin
 }
 
 func (b *batch) flush(ctx context.Context) error {
@@ -192,12 +179,9 @@ type facts struct {
 	Message     string              `json:"error_message"`
 }
 
-// maxListItems keeps an IN list under StarRocks' limit of 10,000.
-const maxListItems = 5000
-
 func (r *Recoverer) readFacts(ctx context.Context, ids []string) (map[string]facts, error) {
 	byID := make(map[string]facts, len(ids))
-	for some := range slices.Chunk(ids, maxListItems) {
+	for some := range slices.Chunk(ids, starrocks.MaxListItems) {
 		query := starrocks.SQL("SELECT ? FROM ? WHERE id IN (?)", starrocks.Columns[facts](), r.Store.Table("dead_letters"), some)
 		if err := starrocks.Scan(ctx, r.client, query, func(f facts) error { byID[f.ID] = f; return nil }); err != nil {
 			return nil, fmt.Errorf("read logged letters: %w", err)

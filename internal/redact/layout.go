@@ -89,18 +89,14 @@ func (p *plan) add(l layout) {
 	if err != nil {
 		return
 	}
-	fields := c.Fields()
-	implied := len(fields) == 0
+	fields := c.Explicit(l.table).Fields()
 	for _, column := range l.table.Columns {
-		switch {
-		case column.Generated != "":
+		if column.Generated != "" {
 			item, _, err := clauses.Generated(l.table, column)
 			if err != nil && p.hides(column.Name) {
 				return
 			}
 			c.Columns = append(c.Columns, item)
-		case implied && !column.AutoIncrement:
-			fields = append(fields, column.Name)
 		}
 	}
 	// A staging table's columns are not the target's, and its letters need not look like its messages.

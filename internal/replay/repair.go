@@ -60,7 +60,7 @@ func (e *Edits) condition() starrocks.Raw {
 		return "true"
 	}
 	var lists []starrocks.Raw
-	for ids := range slices.Chunk(slices.Sorted(maps.Keys(e.records)), 5000) { // an IN list is limited to 10,000
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(e.records)), starrocks.MaxListItems) {
 		lists = append(lists, starrocks.SQL("`id` IN (?)", ids))
 	}
 	return "(" + starrocks.Join(lists, " OR ") + ")"

@@ -41,10 +41,7 @@ func (r Replayer) newReader(job starrocks.Job, table starrocks.Table, repair Rep
 	if err != nil {
 		return nil, err
 	}
-	rd := &reader{job: job, table: table, fields: printed.Fields(), edits: repair.Edits, between: "\n"}
-	if len(rd.fields) == 0 {
-		rd.fields = loads.ImpliedFields(table)
-	}
+	rd := &reader{job: job, table: table, fields: printed.Explicit(table).Fields(), edits: repair.Edits, between: "\n"}
 	if rd.csv() {
 		_, rd.between = clauses.Delimiters(job.Settings)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/internal/loads"
+	"github.com/srdlq/srdlq/internal/poll"
 	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
@@ -128,7 +129,7 @@ func (w *runner) work(ctx context.Context, routes routes) error {
 		if w.Rate > 0 {
 			wait = time.Duration(float64(w.Done-first)/w.Rate*float64(time.Second)) - time.Since(began)
 		}
-		if err := loads.Pause(ctx, wait); err != nil {
+		if err := poll.Pause(ctx, wait); err != nil {
 			return err
 		}
 		letters := size

@@ -84,8 +84,8 @@ type owed struct {
 // The query for a round joins every letter to its receipt, so it is made seldom and reads narrow rows.
 const (
 	roundLetters = 100_000
-	roundJobs    = 5000 // StarRocks limits an IN list
-	pageLetters  = 5000
+	roundJobs    = starrocks.MaxListItems
+	pageLetters  = starrocks.MaxListItems
 	pageBytes    = 8 << 20
 )
 

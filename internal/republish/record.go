@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/display"
 	"github.com/srdlq/srdlq/internal/kafka"
 )
 
@@ -61,7 +62,7 @@ func (f Format) Record(l deadletter.Letter) *kafka.Record {
 // standIn returns a record that only points to a letter.
 func (f Format) standIn(l deadletter.Letter) *kafka.Record {
 	l.Payload, l.PayloadKind, l.Origin.Key, l.Origin.Headers = nil, "omitted", nil, nil
-	l.Message = shorten(l.Message, 256)
+	l.Message = display.Fit(l.Message, 256)
 	return f.Record(l)
 }
 
@@ -69,13 +70,6 @@ func isErrorHeader(key string) bool {
 	return slices.ContainsFunc([]string{connectPrefix, streamsPrefix, springPrefix, ownPrefix}, func(prefix string) bool {
 		return strings.HasPrefix(key, prefix)
 	})
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
 }
 
 // headers leaves out what is unknown.
@@ -104,7 +98,7 @@ func bigEndian[T int32 | int64](n *T) string {
 
 func (s Style) encode(l deadletter.Letter) []kafka.Header {
 	var h headers
-	o, job, message := l.Origin, l.Database+"."+l.JobName, shorten(l.Message, maxMessageBytes)
+	o, job, message := l.Origin, l.Database+"."+l.JobName, display.Fit(l.Message, maxMessageBytes)
 	var millis *int64
 	if !o.Timestamp.IsZero() {
 		millis = new(o.Timestamp.UnixMilli())

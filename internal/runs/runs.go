@@ -13,11 +13,11 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/internal/display"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
@@ -142,7 +142,8 @@ func Start(ctx context.Context, s *store.Store, run Run) (*Run, error) {
 // Save stores the run as it stands. It is durable when Save returns, and may take a moment to be readable.
 func (r *Run) Save(ctx context.Context, s *store.Store) error {
 	r.UpdatedAt = s.Client().Now().Truncate(time.Second)
-	r.Filter, r.Error = fit(r.Filter), fit(r.Error)
+	// One value that is too long or not UTF-8 would fail the load.
+	r.Filter, r.Error = display.Fit(r.Filter, textWidth), display.Fit(r.Error, textWidth)
 	if err := store.Save(ctx, s, "runs", []Run{*r}); err != nil {
 		return fmt.Errorf("record run %s: %w", r.ID, err)
 	}
@@ -249,13 +250,4 @@ func Find(ctx context.Context, s *store.Store, prefix string) (*Run, error) {
 		return nil, fmt.Errorf("%w %q, such as %s and %s: give more of it", ErrAmbiguousID, prefix, found[0].ID, found[1].ID)
 	}
 	return &found[0], nil
-}
-
-// fit cuts a description to its column, since one value that is too long or not UTF-8 would fail the load.
-func fit(text string) string {
-	const ellipsis = "…"
-	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) > textWidth {
-		text = strings.ToValidUTF8(text[:textWidth-len(ellipsis)], "") + ellipsis
-	}
-	return text
 }

@@ -43,15 +43,12 @@ func (r *Run) Freeze(ctx context.Context, s *store.Store, where starrocks.Raw, l
 	return r.grown(ctx, s, added)
 }
 
-// listItems keeps an IN list under StarRocks' limit of 10,000.
-const listItems = 5000
-
 // Add is [Run.Freeze] for whole ids, which it numbers in their order. Their letters need not be stored yet.
 func (r *Run) Add(ctx context.Context, s *store.Store, ids []string) error {
 	if err := r.recount(ctx, s); err != nil {
 		return err
 	}
-	for batch := range slices.Chunk(ids, listItems) {
+	for batch := range slices.Chunk(ids, starrocks.MaxListItems) {
 		present, err := starrocks.Select[member](ctx, s.Client(), "SELECT ? FROM ? WHERE run_id = ? AND letter_id IN (?)",
 			starrocks.Columns[member](), s.Table("run_letters"), r.ID, batch)
 		if err != nil {

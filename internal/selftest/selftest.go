@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -90,8 +89,6 @@ type Test struct {
 	staged      config.StagedJob
 }
 
-var secretProperty = regexp.MustCompile(`(?i)password|secret|jaas|key\.pem|ssl_key|token|oauthbearer\.config`)
-
 // New chooses the test's names. It does not connect.
 func New(opts Options) (*Test, error) {
 	if len(opts.Brokers) == 0 {
@@ -101,7 +98,7 @@ func New(opts Options) (*Test, error) {
 		return nil, errors.New("a broker must be host:port, with no user or password")
 	}
 	for _, key := range slices.Sorted(maps.Keys(opts.Properties)) {
-		if secretProperty.MatchString(key) {
+		if kafka.IsSecret(key) {
 			return nil, fmt.Errorf("%s is a secret: give it in the config, under job_secrets in kafka.clusters", key)
 		}
 	}

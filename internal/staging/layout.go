@@ -81,24 +81,10 @@ func (p *program) readFields(c clauses.Clauses) error {
 		p.readColumns()
 		return nil
 	case line.Format == "csv":
-		p.readCSV(sourceFields(c, p.table))
+		p.readCSV(c.Explicit(p.table).Fields())
 		return nil
 	}
-	return p.readJSON(sourceFields(c, p.table))
-}
-
-// sourceFields names the fields of a job as StarRocks does: those in COLUMNS, or else the table's columns.
-func sourceFields(c clauses.Clauses, table starrocks.Table) []string {
-	names := c.Fields()
-	if len(names) > 0 {
-		return names
-	}
-	for _, column := range table.Columns {
-		if !column.AutoIncrement && column.Generated == "" {
-			names = append(names, column.Name)
-		}
-	}
-	return names
+	return p.readJSON(c.Explicit(p.table).Fields())
 }
 
 func (p *program) readColumns() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/kafka"
 	"github.com/srdlq/srdlq/starrocks"
 )
 
@@ -29,12 +30,8 @@ type routineLoad struct {
 
 const masked = "******"
 
-var (
-	// StarRocks masks only the first two.
-	secretKey = regexp.MustCompile(`(?i)password|secret|jaas|key\.pem|ssl_key|token|oauthbearer\.config`)
-	// The group that StarRocks makes up for a job that names none.
-	ownGroup = regexp.MustCompile(`_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-)
+// ownGroup matches the group that StarRocks makes up for a job that names none.
+var ownGroup = regexp.MustCompile(`_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 // position is where a job starts, as kafka_partitions and kafka_offsets. The zero value leaves it to the default.
 type position struct{ partitions, offsets string }
@@ -150,7 +147,7 @@ func (r *routineLoad) setCustom(properties, configured map[string]string) error 
 				key, strings.Join(r.source.Brokers, ","))
 		case value == masked:
 			r.secrets[key] = configured[key]
-		case secretKey.MatchString(key):
+		case kafka.IsSecret(key):
 			r.secrets[key] = value
 		case key != "property.group.id" || !ownGroup.MatchString(value):
 			r.custom[key] = value

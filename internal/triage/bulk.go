@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/internal/runs"
@@ -147,7 +148,7 @@ func checkLetterIDs(ctx context.Context, s *store.Store, prefixes []string) erro
 	for _, prefix := range prefixes {
 		n := 0
 		for _, l := range found {
-			if len(l.ID) >= len(prefix) && l.ID[:len(prefix)] == prefix {
+			if strings.HasPrefix(l.ID, prefix) {
 				n++
 			}
 		}

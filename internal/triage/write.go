@@ -1,6 +1,6 @@
 // Package triage records what people and replays decide about letters, and groups letters by their cause.
 //
-// [Apply] and [ApplyTo] are the only way to write the table triage.
+// [Apply] and [ApplyTo] make every decision. Recovery only copies one to the letter that replaces a double.
 package triage
 
 import (
@@ -75,9 +75,8 @@ func Apply(ctx context.Context, s *store.Store, run *runs.Run, c Change) (int64,
 
 // ApplyTo is [Apply] for the letters with some whole ids, on behalf of a run.
 func ApplyTo(ctx context.Context, s *store.Store, run *runs.Run, ids []string, c Change) (int64, error) {
-	const batch = 5000 // an IN list is limited to 10,000
 	var batches []starrocks.Raw
-	for some := range slices.Chunk(ids, batch) {
+	for some := range slices.Chunk(ids, starrocks.MaxListItems) {
 		batches = append(batches, starrocks.SQL("?", some))
 	}
 	return apply(ctx, s, run.ID, batches, c)

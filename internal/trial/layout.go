@@ -73,15 +73,8 @@ func newLayout(o Options) (*layout, error) {
 }
 
 // implied returns the job's COLUMNS in full. Putting the row's number first stops StarRocks from implying anything.
-func implied(o Options) (items []clauses.Item) {
-	if len(o.Clauses.Fields()) == 0 {
-		for _, c := range o.Table.Columns {
-			if c.Generated == "" && !c.AutoIncrement {
-				items = append(items, clauses.Item{Name: c.Name})
-			}
-		}
-	}
-	items = append(items, o.Clauses.Columns...)
+func implied(o Options) []clauses.Item {
+	items := o.Clauses.Explicit(o.Table).Columns
 	if o.Table.Model == starrocks.PrimaryKey && o.Settings.Format == "json" &&
 		!slices.ContainsFunc(items, func(it clauses.Item) bool { return it.Name == opColumn }) {
 		items = append(items, clauses.Item{Name: opColumn})

@@ -184,16 +184,14 @@ func (w *runner) refuse(why error) {
 		first = []store.Blocker{{}}
 		for _, p := range slices.Sorted(maps.Keys(w.job.Offsets)) {
 			if lag, known := w.job.Lag(p); lag > 0 || !known {
-				w.ByHand = append(w.ByHand, Step{Text: fmt.Sprintf("Partition %d stands at offset %d. Moving it loses the messages from there on.", p, w.job.Offsets[p])})
+				w.ByHand = append(w.ByHand, status.Step{Text: fmt.Sprintf("Partition %d stands at offset %d. Moving it loses the messages from there on.", p, w.job.Offsets[p])})
 			}
 		}
 	}
 	job := status.Job{Database: w.Database, Name: w.job.Name, Table: w.job.Table, State: w.job.State}
 	for _, b := range first {
 		job.Blocking = []store.Blocker{b}
-		for _, step := range status.SkipByHand(job, w.job) {
-			w.ByHand = append(w.ByHand, Step(step))
-		}
+		w.ByHand = append(w.ByHand, status.SkipByHand(job, w.job)...)
 		job.State = starrocks.Running // as those steps leave it
 	}
 }

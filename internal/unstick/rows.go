@@ -61,11 +61,9 @@ func (w *runner) read(ctx context.Context, move Move) (rows []*row, to int64, er
 			to = shared.Offset
 			return errEnough
 		}
-		m := &kafka.Record{
-			Partition: shared.Partition, Offset: shared.Offset, Timestamp: shared.Timestamp, Key: bytes.Clone(shared.Key), Value: bytes.Clone(shared.Value),
-		}
-		for _, h := range shared.Headers {
-			m.Headers, size = append(m.Headers, kafka.Header{Key: h.Key, Value: bytes.Clone(h.Value)}), size+len(h.Value)
+		m := kafka.Clone(shared)
+		for _, h := range m.Headers {
+			size += len(h.Value)
 		}
 		cut, err := w.cut(ctx, m)
 		rows, size = append(rows, cut...), size+len(m.Key)+len(m.Value)
@@ -167,7 +165,7 @@ func (w *runner) letter(r *row) deadletter.Letter {
 		JobID: w.JobID, JobName: w.job.Name, Database: w.Database, Table: w.job.Table, RejectedAt: now, CollectedAt: now,
 		Outcome: deadletter.OutcomeSkipped, Evidence: deadletter.EvidenceCount, // the job has counted none of them as rejected
 		Code: r.Code, Column: r.Column, Message: r.Message, Payload: r.Text, PayloadKind: deadletter.PayloadRow,
-		Origin: deadletter.Origin{Topic: w.Topic, Partition: &m.Partition, Offset: &m.Offset, RowIndex: new(int32(r.Index)), Key: m.Key},
+		Origin: kafka.Origin(w.Topic, m, int32(r.Index)),
 	}
 	if r.Whole {
 		l.Payload, l.PayloadKind = m.Value, deadletter.PayloadMessage
@@ -177,12 +175,6 @@ func (w *runner) letter(r *row) deadletter.Letter {
 	}
 	if r.tried {
 		l.Evidence = deadletter.EvidenceTrial
-	}
-	if m.Timestamp.UnixMilli() > 0 {
-		l.Origin.Timestamp = m.Timestamp
-	}
-	for _, h := range m.Headers {
-		l.Origin.Headers = append(l.Origin.Headers, deadletter.Header(h))
 	}
 	return l
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/srdlq/srdlq/internal/kafka"
 	"github.com/srdlq/srdlq/internal/loads"
+	"github.com/srdlq/srdlq/internal/poll"
 	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/internal/trial"
 	"github.com/srdlq/srdlq/starrocks"
@@ -202,7 +203,7 @@ func (w *runner) watch(ctx context.Context) (Progress, error) {
 		case !time.Now().Before(deadline):
 			return Unconfirmed, nil
 		}
-		if err := loads.Pause(ctx, wait); err != nil {
+		if err := poll.Pause(ctx, wait); err != nil {
 			return Unconfirmed, err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/srdlq/srdlq/internal/config"
 	"github.com/srdlq/srdlq/internal/kafka"
 	"github.com/srdlq/srdlq/internal/runs"
+	"github.com/srdlq/srdlq/internal/status"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
@@ -66,12 +67,6 @@ type Move struct {
 	Followed  bool     `json:"followed,omitempty"` // by messages that the job is to read
 }
 
-// Step is something for a person to know or do, and the SQL that does it.
-type Step struct {
-	Text     string   `json:"text"`
-	Commands []string `json:"commands,omitempty"`
-}
-
 // Plan is what Execute would do now. It holds no row data.
 type Plan struct {
 	Job    string `json:"job"` // database.name
@@ -85,9 +80,9 @@ type Plan struct {
 	// Continues is the id of a run that was cut short, of which this plan is the rest.
 	Continues string `json:"continues,omitempty"`
 	// Refusal says why Execute would do nothing. ByHand is then what a person can do instead, and what that loses.
-	Refusal string   `json:"refusal,omitempty"`
-	ByHand  []Step   `json:"by_hand,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
+	Refusal string        `json:"refusal,omitempty"`
+	ByHand  []status.Step `json:"by_hand,omitempty"`
+	Notes   []string      `json:"notes,omitempty"`
 }
 
 // Progress is what a job did after it was moved.

@@ -74,13 +74,7 @@ func (l layout) fields(column string) (all, sources []string) {
 	if err != nil {
 		return nil, []string{column}
 	}
-	if all = c.Fields(); len(all) == 0 {
-		for _, column := range l.Table.Columns {
-			if column.Generated == "" && !column.AutoIncrement {
-				all = append(all, column.Name)
-			}
-		}
-	}
+	all = c.Explicit(l.Table).Fields()
 	for _, item := range c.Columns {
 		if item.Expr != "" && strings.EqualFold(item.Name, column) {
 			return all, item.Refs()

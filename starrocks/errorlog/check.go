@@ -13,11 +13,11 @@ var (
 	ErrMissing     = errors.New("the error log is missing")
 	ErrUnreachable = errors.New("the error log is out of reach")
 	ErrCutShort    = errors.New("the error log is cut short")
-	ErrNotALog     = errors.New("not a StarRocks error log")
+	errNotALog     = errors.New("not a StarRocks error log")
 )
 
-// Check returns nil if body looks like a whole log. Otherwise its error wraps [ErrMissing], [ErrUnreachable],
-// [ErrCutShort] or [ErrNotALog] and says what the text is. It never quotes the text.
+// Check returns nil if body looks like a whole log. Otherwise its error says what the text is, without quoting it,
+// and may wrap [ErrMissing], [ErrUnreachable] or [ErrCutShort].
 func Check(body []byte) error {
 	text := trimStart(string(body))
 	cutShort := strings.HasPrefix(text, entryMark) && !strings.HasSuffix(text, "\n")
@@ -50,7 +50,7 @@ func fetchFailure(line string) error {
 func checkStart(text string) error {
 	isLog := strings.HasPrefix(text, entryMark) && strings.Contains(text, rowMark)
 	if !isLog && fetchFailure(text) == nil {
-		return fmt.Errorf("%w: the text is %s", ErrNotALog, describe(text))
+		return fmt.Errorf("%w: the text is %s", errNotALog, describe(text))
 	}
 	return nil
 }

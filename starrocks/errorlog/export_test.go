@@ -1,0 +1,3 @@
+package errorlog
+
+var ErrNotALog = errNotALog

@@ -1,0 +1,3 @@
+package starrocks
+
+var ErrNoStreamLoad = errNoStreamLoad
