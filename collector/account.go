@@ -138,8 +138,8 @@ func (p *pass) settleCounted(ctx context.Context, j *job, t *task) error {
 	case t.Rejected == nil:
 	case t.Captured >= rows:
 		t.GapCause = ""
-	case t.GapCause == "":
-		t.GapCause = deadletter.GapLogCapped
+	case t.GapCause == "", t.FetchState == store.FetchFailed && t.Captured >= logCap-1 && t.NativeRows == 0:
+		t.GapCause = deadletter.GapLogCapped // in the second case, an agent stored a full log and died
 	}
 	p.account(j.ledger, t, rows)
 	return nil

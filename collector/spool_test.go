@@ -79,6 +79,26 @@ func TestLettersStoredJustBeforeACrashAreCounted(t *testing.T) {
 	})
 }
 
+func TestAFullLogStoredJustBeforeACrashStillCountsAsCapped(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{})
+	f.watch(1, tolerant)
+	f.round(1, 1, 58)
+	f.SetHook(func(e simcluster.Event) {
+		if e.Done && e.Request != nil && strings.HasPrefix(e.Node, "be") && strings.Contains(e.Request.URL.Path, "dead_letters") {
+			f.RefuseWrites("dlq")
+		}
+	})
+	f.cycle()
+	f.SetHook(nil)
+	f.Heal()
+	f.ExpireLogs()
+	f.opts.StateDir = t.TempDir()
+	f.restart()
+	f.collect()
+	f.wantCoverage(58, 50, "log_capped=8")
+}
+
 func TestAStandbyWritesNothingUntilTheFirstAgentStops(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, simcluster.Options{})

@@ -31,9 +31,11 @@ type record struct {
 	OversizeRows int64 `json:"oversize_rows"`
 	Unreplayable int64 `json:"unreplayable_rows"`
 	// MovedRows counts the letters of the window's tasks whose rows turned up in another window.
-	MovedRows  int64 `json:"moved_rows"`
-	ReadBytes  int64 `json:"read_bytes"`
-	TrialBytes int64 `json:"trial_bytes"`
+	MovedRows int64 `json:"moved_rows"`
+	// ReturnedRows undoes borrowed_rows between a recovered window and one that is not. It sums to zero over a job.
+	ReturnedRows int64 `json:"returned_rows"`
+	ReadBytes    int64 `json:"read_bytes"`
+	TrialBytes   int64 `json:"trial_bytes"`
 
 	// QuietUntil ends the time in which the job's windows are not read merely because offsets and rows disagree.
 	QuietUntil time.Time `json:"quiet_until"`

@@ -74,3 +74,22 @@ func TestWindowThatKeepsFailingHoldsUpNoOther(t *testing.T) {
 	}
 	f.wantGaps("failing=20")
 }
+
+func TestRecoveredWindowDoesNotClaimRowsBorrowedFromALostOne(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	for _, rejected := range []int{7, 5} {
+		f.burst(rejected)
+		f.ExpireLogs()
+		f.WipeTasks()
+		f.Failover()
+		f.collect()
+	}
+	f.must(f.Exec("UPDATE dlq.job_windows SET borrowed_rows = -2 WHERE rejected_rows = 7", "UPDATE dlq.job_windows SET borrowed_rows = 2 WHERE rejected_rows = 5"))
+	f.must(f.DeleteRecords("orders", 0, 3))
+	for range 2 {
+		f.recover()
+		f.want("SELECT concat_ws(' ', rejected, captured, missing) FROM dlq.coverage", "12 5 7")
+		f.wantGaps("offsets_expired=7")
+	}
+}

@@ -20,6 +20,9 @@ func (r *Recoverer) sweepStrays(ctx context.Context, jobIDs []int64) error {
 	if err := r.countMoved(ctx, jobIDs); err != nil {
 		return fmt.Errorf("count letters found in other windows: %w", err)
 	}
+	if err := r.returnBorrowed(ctx, jobIDs); err != nil {
+		return fmt.Errorf("return borrowed rows: %w", err)
+	}
 	if err := r.removeDoubles(ctx, jobIDs); err != nil {
 		return fmt.Errorf("remove logged letters that repeat recovered ones: %w", err)
 	}
