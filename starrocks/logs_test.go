@@ -1,6 +1,7 @@
 package starrocks_test
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -81,6 +82,15 @@ func TestALogIsRequestedAloneAndCredentialsGoOnlyAfterA401(t *testing.T) {
 				t.Errorf("the requests were %q, want %q", requests(), test.want)
 			}
 		})
+	}
+}
+
+func TestAPasswordThatSQLProtectsGoesToNoBEUnasked(t *testing.T) {
+	t.Parallel()
+	log, requests := logServer(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	_, err := open(t, starrocks.Options{User: "ana", Password: "pw", TLS: &tls.Config{}}).FetchLog(t.Context(), log)
+	if wantError(t, err, nil, "without TLS", "store.write_by"); len(requests()) != 1 {
+		t.Errorf("the requests were %q, want only the anonymous one", requests())
 	}
 }
 

@@ -52,6 +52,9 @@ func Write[T any](ctx context.Context, c *Client, database, table string, rows [
 // WriteOnce stores rows in one load, under a label, which StarRocks accepts only once while it remembers it. If the error
 // is [ErrLabelUsed], another load has the label, or this one committed and its answer was lost.
 func WriteOnce[T any](ctx context.Context, c *Client, database, table, label string, rows ...T) error {
+	if len(rows) == 0 {
+		return nil
+	}
 	b, err := newBatch(database, table, label, rows)
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ func eraseCommand(s *session) *cobra.Command {
 		Short:   "Remove one person's data for good",
 		Long: "Remove one person's data for good. The identifiers are never sent to StarRocks, recorded or printed.\n\n" +
 			"It exits with 3 while evidence that could hold more is pending: repeat it until it exits with 0.",
-		Example: "  srdlq erase --grep alice@example.com\n  srdlq erase --grep-file person.txt --word --note DSR-204 --execute",
+		Example: "  srdlq erase --grep user@example.com\n  srdlq erase --grep-file person.txt --word --note DSR-204 --execute",
 		RunE:    s.action(func(ctx context.Context, ids []string) error { return s.erase(ctx, &f, ids) }),
 	}
 	f.filters.addAllButGrep(cmd)

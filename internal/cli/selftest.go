@@ -19,7 +19,7 @@ func selftestCommand(s *session) *cobra.Command {
 		GroupID: groupSetup,
 		Short:   "Prove on your cluster what srdlq assumes about StarRocks",
 		Long: "Creates databases, jobs and topics of its own, sends a bad message of each kind, checks what StarRocks and srdlq make of them,\n" +
-			"and removes what it made. It takes about five minutes, and exits with 3 if a check has failed. The report holds no secret.",
+			"and removes what it made. It waits for real tasks, so takes some minutes, and exits with 3 if a check has failed. The report holds no secret.",
 		Example: "  srdlq selftest --brokers kafka1:9092\n  srdlq selftest --brokers kafka1:9092 --starrocks admin@fe1:9030 --execute",
 		Args:    cobra.NoArgs,
 		RunE: s.action(func(ctx context.Context, _ []string) error {

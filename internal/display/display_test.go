@@ -51,3 +51,11 @@ func TestShellWordQuotesWhatAShellWouldRead(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretIsHiddenAlsoWhereAStatementEscapedIt(t *testing.T) {
+	const secret = `user="a" password="b\c";`
+	got := HideSecret(`near 'user=\"a\" password=\"b\\c\";' and `+secret, secret)
+	if want := "near '[secret]' and [secret]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -93,3 +93,19 @@ func TestRecoveredWindowDoesNotClaimRowsBorrowedFromALostOne(t *testing.T) {
 		f.wantGaps("offsets_expired=7")
 	}
 }
+
+func TestLettersOfTasksInEachOthersWindowsKeepTheirOwnRows(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	for range 2 {
+		f.burst(3) // all quote the same value
+		f.collect()
+	}
+	f.must(f.Exec("UPDATE dlq.job_windows SET new_logs = NULL WHERE seq > 0", "UPDATE dlq.load_tasks SET window_seq = 5 - window_seq WHERE window_seq IN (2, 3)"))
+	f.want("SELECT window_seq FROM dlq.load_tasks", "2", "3")
+	const rows = "SELECT concat(id, ' ', payload) FROM dlq.dead_letters"
+	before := f.column(rows)
+	f.recover()
+	f.wantAll(6)
+	f.want(rows, before...)
+}

@@ -50,9 +50,9 @@ func (b *batch) match(ctx context.Context, windows []*window) error {
 		foreign  bool
 		from, to judge.Strength
 	}{
-		{false, judge.ByPlaceAndText, judge.ByQuotedValue},
+		{false, judge.ByPlaceAndText, judge.ByValues},
 		{true, judge.ByPlaceAndText, judge.ByValues},
-		{false, judge.ByKind, judge.ByNothing},
+		{false, judge.ByPlainValues, judge.ByNothing},
 	} {
 		for strength := round.from; strength <= round.to; strength++ {
 			for _, m := range matchers {
@@ -86,17 +86,27 @@ func (b *batch) readClaims(ctx context.Context, windows []*window) ([]*matcher, 
 				continue
 			}
 			c := claim{id: row.ID, keys: m.judge.LetterKeys(letter), foreign: row.Home != 0 && row.Home != m.Seq}
-			// A letter with source text may have been replayed, so it must never stand for another row. Nor can one whose
-			// task has no window yet take a row on the strength of its kind alone.
-			// An erased one must not take, and so erase, a row that was never logged.
-			erased := letter.PayloadKind == deadletter.PayloadErased && m.Missing > 0
-			if c.foreign || row.Home == 0 || letter.PayloadKind.Replayable() || erased {
-				c.keys = slices.DeleteFunc(c.keys, func(k judge.Key) bool { return !k.Content() })
-			}
+			weakest := m.weakestKey(row)
+			c.keys = slices.DeleteFunc(c.keys, func(k judge.Key) bool { return k.Strength > weakest })
 			m.claims = append(m.claims, c)
 		}
 		return err
 	})
+}
+
+// weakestKey returns the least that a letter must share with a row to be given it.
+func (m *matcher) weakestKey(l loggedRow) judge.Strength {
+	switch {
+	case l.PayloadKind.Replayable() && l.PayloadParts == 0: // it may have been replayed, so must never stand for another row
+		return judge.BySimilarText
+	case l.PayloadKind.Replayable():
+		return judge.ByStart
+	case l.Home != m.Seq: // its kind alone does not show that it is of this window
+		return judge.ByQuotedValue
+	case l.PayloadKind == deadletter.PayloadErased && m.Missing > 0: // it would erase a row that was never logged
+		return judge.ByPlace
+	}
+	return judge.ByNothing
 }
 
 func (m *matcher) indexRows(ctx context.Context) error {

@@ -137,7 +137,8 @@ ORDER BY abs(seconds_diff(d.rejected_at, s.rejected_at)), d.id LIMIT ?`, letters
 		}
 		used[p.Stray], used[p.Twin] = true, true
 		const decision = "`status`, `owner`, `note`, `attempts`, `updated_at`, `run_id`"
-		_, err = r.client.Exec(ctx, "INSERT INTO ? (`id`, "+decision+") SELECT ?, "+decision+" FROM ? WHERE `id` = ?", triage, p.Twin, triage, p.Stray)
+		_, err = r.client.Exec(ctx, "INSERT INTO ? (`id`, "+decision+") SELECT ?, "+decision+" FROM ? WHERE `id` = ?"+
+			" AND NOT EXISTS (SELECT 1 FROM ? WHERE `id` = ?)", triage, p.Twin, triage, p.Stray, triage, p.Twin)
 	}
 	return err
 }

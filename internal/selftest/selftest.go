@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/display"
 	"github.com/srdlq/srdlq/internal/kafka"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
@@ -131,7 +132,7 @@ func secretsOf(c *config.Config) []string {
 // scrub is for what a server says, which may quote a statement.
 func (t *Test) scrub(text string) string {
 	for _, secret := range t.secrets {
-		text = strings.ReplaceAll(text, secret, "[secret]")
+		text = display.HideSecret(text, secret)
 	}
 	return strings.Join(strings.Fields(text), " ")
 }

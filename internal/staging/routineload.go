@@ -1,7 +1,6 @@
 package staging
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/srdlq/srdlq/internal/clauses"
 	"github.com/srdlq/srdlq/internal/config"
+	"github.com/srdlq/srdlq/internal/display"
 	"github.com/srdlq/srdlq/internal/kafka"
 	"github.com/srdlq/srdlq/starrocks"
 )
@@ -159,7 +159,7 @@ func (r *routineLoad) setCustom(properties, configured map[string]string) error 
 // scrub keeps secrets out of an error, which may quote the statement.
 func (r routineLoad) scrub(text string) string {
 	for _, secret := range r.secrets {
-		text = strings.ReplaceAll(text, cmp.Or(secret, masked), masked)
+		text = display.HideSecret(text, secret)
 	}
 	return text
 }

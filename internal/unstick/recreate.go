@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 
+	"github.com/srdlq/srdlq/internal/display"
 	"github.com/srdlq/srdlq/starrocks"
 )
 
@@ -66,7 +66,7 @@ func (w *runner) recreate(ctx context.Context) error {
 	}
 	reason := err.Error()
 	for _, secret := range hidden {
-		reason = strings.ReplaceAll(reason, secret, "[secret]")
+		reason = display.HideSecret(reason, secret)
 	}
 	return fmt.Errorf("job %s is stopped, and is to be created again at the partition:offset pairs %v: %s", w.name(), at, reason)
 }

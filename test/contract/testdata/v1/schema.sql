@@ -190,6 +190,7 @@ CREATE TABLE IF NOT EXISTS `dlq`.`recoveries` (
   `oversize_rows`     BIGINT      NOT NULL,
   `unreplayable_rows` BIGINT      NOT NULL,
   `moved_rows`        BIGINT      NOT NULL,
+  `returned_rows`     BIGINT      NOT NULL,
   `read_bytes`        BIGINT      NOT NULL,
   `trial_bytes`       BIGINT      NOT NULL,
   `quiet_until`       DATETIME    NULL,
@@ -207,15 +208,15 @@ SELECT c.`job_id`, c.`seq`, c.`db_name`, c.`job_name`, c.`table_name`, c.`kind`,
 FROM (
   SELECT w.`job_id`, w.`seq`, w.`db_name`, w.`job_name`, w.`table_name`, w.`kind`, w.`epoch`, w.`started_at`, w.`ended_at`,
     w.`from_offsets`, w.`to_offsets`, w.`total_rows`, w.`loaded_rows`, w.`unselected_rows`, w.`skipped_offsets`,
-    w.`rejected_rows` + w.`borrowed_rows` AS `rejected`,
-    CASE WHEN r.`state` = 'done' THEN greatest(w.`rejected_rows` + w.`borrowed_rows` - r.`oversize_rows`, 0)
+    w.`rejected_rows` + w.`borrowed_rows` + coalesce(r.`returned_rows`, 0) AS `rejected`,
+    CASE WHEN r.`state` = 'done' THEN greatest(w.`rejected_rows` + w.`borrowed_rows` + r.`returned_rows` - r.`oversize_rows`, 0)
       ELSE w.`captured_rows` + greatest(coalesce(t.`captured`, 0) - coalesce(r.`moved_rows`, 0), 0) END AS `captured`,
     CASE WHEN r.`state` = 'done' AND r.`unreplayable_rows` >= w.`rejected_rows` THEN 0
-      WHEN r.`state` = 'done' THEN greatest(w.`rejected_rows` + w.`borrowed_rows` - r.`unreplayable_rows`, 0)
+      WHEN r.`state` = 'done' THEN greatest(w.`rejected_rows` + w.`borrowed_rows` + r.`returned_rows` - r.`unreplayable_rows`, 0)
       ELSE w.`replayable_rows` + coalesce(t.`replayable`, 0) END AS `replayable`,
     w.`rejected_rows` + w.`borrowed_rows` - w.`captured_rows` - coalesce(t.`accounted`, 0) AS `unexplained`,
     coalesce(t.`unread_cause`, t.`any_cause`, w.`gap_cause`) AS `unexplained_cause`,
-    least(coalesce(t.`captured`, 0), coalesce(r.`moved_rows`, 0)) AS `moved`,
+    least(coalesce(t.`captured`, 0), coalesce(r.`moved_rows`, 0)) + coalesce(r.`returned_rows`, 0) AS `moved`,
     r.`state` AS `recovery`, r.`expires_at`
   FROM `dlq`.`job_windows` w LEFT JOIN (
     SELECT `job_id`, `window_seq`, sum(`accounted_rows`) AS `accounted`,
