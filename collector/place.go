@@ -78,6 +78,9 @@ func (l *ledger) home(t *task, rows int64) *window {
 		return w
 	}
 	roomy := slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.room <= 0 || w.startedAfter(t) })
+	if len(roomy) == 0 { // two agents' readings of the cluster's clock can differ by a second
+		roomy = slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.room <= 0 || w.distance(t.time()) > 0 })
+	}
 	if len(roomy) == 0 {
 		return nil
 	}

@@ -132,7 +132,19 @@ func (s *Store) RepairWindows(ctx context.Context, jobIDs []int64, since time.Ti
 		}
 		repaired = append(repaired, job.JobID)
 	}
-	return repaired, nil
+	// Such a write can also undo one side of a loan. A loan across the time or into the archive upsets only one of these sums.
+	unbalanced, err := selectByKeys[link](ctx, s, jobIDs, func(ids []int64) starrocks.Raw {
+		return starrocks.SQL("SELECT job_id FROM ? WHERE job_id IN (?) AND seq > 0 AND kind <> ? AND borrowed_rows <> 0 GROUP BY job_id"+
+			" HAVING sum(borrowed_rows) <> 0 AND sum(borrowed_rows) = sum(CASE WHEN ended_at >= ? THEN borrowed_rows ELSE 0 END)",
+			s.Table("job_windows"), ids, WindowFolded, since)
+	})
+	for _, job := range unbalanced {
+		if err == nil { // the collector borrows anew what tasks need
+			_, err = s.client.Exec(ctx, "UPDATE ? SET borrowed_rows = 0 WHERE job_id = ? AND ended_at >= ? AND borrowed_rows <> 0", s.Table("job_windows"), job.JobID, since)
+			repaired = append(repaired, job.JobID)
+		}
+	}
+	return repaired, err
 }
 
 // repairWindows makes each window start where the furthest of those before it ended.

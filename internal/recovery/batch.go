@@ -10,6 +10,7 @@ import (
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/starrocks"
+	"github.com/srdlq/srdlq/store"
 )
 
 // batch is windows that go through the steps together, so that they share the store's queries and loads.
@@ -89,7 +90,7 @@ func (b *batch) unsealIfLost(ctx context.Context, w *window) error {
 var (
 	// errQuiet and errNotYet leave a window as it is.
 	errQuiet  = errors.New("the job's offsets and rows always disagree")
-	errNotYet = errors.New("the window's letters are not all visible yet")
+	errNotYet = errors.New("the collector is not done with the window")
 )
 
 // decideAll returns the windows that have rows to store.
@@ -149,6 +150,10 @@ func (b *batch) awaitCycle() error { return b.Between(func() error { return nil 
 
 // store seals windows and writes their letters. A window whose messages cannot be read again is left with its error.
 func (b *batch) store(ctx context.Context, windows []*window) error {
+	mended, err := b.mendedJobs(ctx)
+	if err != nil {
+		return err
+	}
 	resumed := map[*window]bool{}
 	for _, w := range windows {
 		resumed[w], w.record.Sealed = w.record.Sealed || w.record.Requested, true // a request may have overwritten a seal
@@ -163,7 +168,7 @@ func (b *batch) store(ctx context.Context, windows []*window) error {
 		return err
 	}
 	for _, w := range windows {
-		if resumed[w] {
+		if resumed[w] || mended[w.JobID] {
 			if err := b.markStored(ctx, w); err != nil {
 				return err
 			}
@@ -173,6 +178,18 @@ func (b *batch) store(ctx context.Context, windows []*window) error {
 		return err
 	}
 	return b.writeLetters(ctx, windows)
+}
+
+// mendedJobs returns those that have a window whose span changed after it was sealed. Its letters may now be a neighbour's.
+func (b *batch) mendedJobs(ctx context.Context) (map[int64]bool, error) {
+	type row struct {
+		JobID int64 `json:"job_id"`
+	}
+	mended := map[int64]bool{}
+	query := starrocks.SQL("SELECT DISTINCT w.job_id FROM ? w JOIN ? r ON r.job_id = w.job_id AND r.seq = w.seq"+
+		" WHERE w.job_id IN (?) AND w.kind <> ? AND r.sealed AND NOT ("+sameSpan+")",
+		b.Store.Table("job_windows"), b.Store.Table("recoveries"), b.jobIDs(), store.WindowFolded)
+	return mended, starrocks.Scan(ctx, b.client, query, func(r row) error { mended[r.JobID] = true; return nil })
 }
 
 // conclude sets a window's state from how it fared, and reports whether that must be stored.

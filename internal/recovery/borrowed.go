@@ -2,7 +2,6 @@ package recovery
 
 import (
 	"context"
-	"slices"
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/starrocks"
@@ -15,12 +14,14 @@ type balance struct {
 	Seq   int64 `json:"seq"`
 	Rows  int64 `json:"surplus"`
 	Done  bool  `json:"done"`
+	Moved int64 `json:"moved"` // the letters of its tasks that are another window's, less the rows given up for them
 }
 
 // returnBorrowed keeps a recovered window from claiming the rows that it borrowed from one which is not recovered.
 func (r *Recoverer) returnBorrowed(ctx context.Context, jobIDs []int64) error {
 	balances, err := starrocks.Select[balance](ctx, r.client,
-		"SELECT w.job_id, w.seq, w.borrowed_rows + coalesce(r.returned_rows, 0) AS surplus, r.state = ? AS done FROM ? w LEFT JOIN ? r ON "+sameSpan+
+		"SELECT w.job_id, w.seq, w.borrowed_rows + coalesce(r.returned_rows, 0) AS surplus, r.state = ? AS done, r.moved_rows + r.returned_rows AS moved"+
+			" FROM ? w LEFT JOIN ? r ON "+sameSpan+
 			" WHERE w.job_id IN (?) AND w.seq > 0 AND w.kind <> ? AND w.borrowed_rows + coalesce(r.returned_rows, 0) <> 0 ORDER BY w.job_id, w.seq DESC",
 		deadletter.RecoveryDone, r.Store.Table("job_windows"), r.Store.Table("recoveries"), jobIDs, store.WindowFolded)
 	keys, returned := settleBalances(balances)
@@ -42,7 +43,8 @@ func (r *Recoverer) returnBorrowed(ctx context.Context, jobIDs []int64) error {
 	return r.Store.AwaitRows(ctx, "recoveries", starrocks.SQL("? AND returned_rows = ?", among("job_id", "seq", keysOf(windows[:1])), windows[0].record.ReturnedRows))
 }
 
-// settleBalances moves what a job's recovered windows together have too much to its other windows that lent rows.
+// settleBalances evens out what a job's recovered windows together have too much or too little with its other windows.
+// One of those gives up rows only as far as their letters have turned up elsewhere.
 func settleBalances(balances []balance) (keys []windowKey, returned map[windowKey]int64) {
 	excess, returned := map[int64]int64{}, map[windowKey]int64{}
 	for _, b := range balances {
@@ -51,14 +53,14 @@ func settleBalances(balances []balance) (keys []windowKey, returned map[windowKe
 		}
 	}
 	for i := range balances {
-		for from := &balances[i]; from.Done && from.Rows > 0 && excess[from.JobID] > 0 && len(keys) < maxDue; {
-			j := slices.IndexFunc(balances, func(b balance) bool { return b.JobID == from.JobID && !b.Done && b.Rows < 0 })
-			if j < 0 {
-				break
+		for j := 0; balances[i].Done && j < len(balances) && len(keys) < maxDue; j++ {
+			from, to := &balances[i], &balances[j]
+			over := excess[from.JobID]
+			rows := max(min(from.Rows, -to.Rows, over), 0) - max(min(-from.Rows, to.Rows, -over, to.Moved), 0)
+			if to.Done || to.JobID != from.JobID || rows == 0 {
+				continue
 			}
-			to := &balances[j]
-			rows := min(from.Rows, -to.Rows, excess[from.JobID])
-			from.Rows, to.Rows, excess[from.JobID] = from.Rows-rows, to.Rows+rows, excess[from.JobID]-rows
+			from.Rows, to.Rows, to.Moved, excess[from.JobID] = from.Rows-rows, to.Rows+rows, to.Moved+rows, over-rows
 			keys = append(keys, windowKey{from.JobID, from.Seq}, windowKey{to.JobID, to.Seq})
 			returned[windowKey{from.JobID, from.Seq}] -= rows
 			returned[windowKey{to.JobID, to.Seq}] += rows

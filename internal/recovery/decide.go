@@ -83,7 +83,7 @@ func (b *batch) decide(ctx context.Context, w *window, s *sample, left Budget, p
 // admit turns a window away before anything is read.
 func (b *batch) admit(w *window, s *sample, left Budget) error {
 	switch {
-	case s.letters < w.Held && b.client.Now().Sub(w.EndedAt) < publishWithin:
+	case w.Overlaps, s.letters < w.Held && b.client.Now().Sub(w.EndedAt) < publishWithin:
 		return errNotYet
 	case s.letters < w.Held:
 		return obstaclef(deadletter.RecoveryLettersRemoved, "retention has removed letters of the window, which must not come back")

@@ -58,10 +58,12 @@ type window struct {
 
 type dueRow struct {
 	store.Window
-	State     deadletter.Recovery `json:"recovery"`
-	Missing   int64               `json:"missing"`
-	Held      int64               `json:"held"` // the letters that its tasks count
-	Unsettled bool                `json:"unsettled"`
+	State   deadletter.Recovery `json:"recovery"`
+	Missing int64               `json:"missing"`
+	Held    int64               `json:"held"` // the letters that its tasks count
+	// Overlaps is true while a write that landed late makes it share rows with a neighbour, until the collector mends that.
+	Overlaps  bool `json:"overlaps_neighbour"`
+	Unsettled bool `json:"unsettled"`
 }
 
 func (w *window) name() string   { return w.Database + "." + w.JobName }
@@ -136,11 +138,14 @@ ORDER BY w.started_at, w.seq LIMIT ?`,
 // readWindows returns some windows, oldest first.
 func readWindows(ctx context.Context, s *store.Store, keys []windowKey) ([]dueRow, error) {
 	return starrocks.Select[dueRow](ctx, s.Client(), `SELECT ?, c.recovery, c.missing, c.captured AS held,
-  (c.unexplained > 0 OR (c.missing > 0 AND p.job_id IS NOT NULL)) AS unsettled
+  (c.unexplained > 0 OR (c.missing > 0 AND p.job_id IS NOT NULL)) AS unsettled,
+  (b.rejected_total > w.rejected_total - w.rejected_rows OR a.rejected_total - a.rejected_rows < w.rejected_total) AS overlaps_neighbour
 FROM ? w JOIN ? c ON c.job_id = w.job_id AND c.seq = w.seq
 LEFT JOIN (SELECT DISTINCT job_id, window_seq FROM ? WHERE fetch_state = ?) p ON p.job_id = w.job_id AND p.window_seq = w.seq
+LEFT JOIN ? b ON b.job_id = w.job_id AND b.seq + 1 = w.seq AND b.seq > 0 LEFT JOIN ? a ON a.job_id = w.job_id AND a.seq - 1 = w.seq
 WHERE ? ORDER BY w.started_at, w.seq`,
-		starrocks.Columns[store.Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), s.Table("load_tasks"), store.FetchPending, among("w.job_id", "w.seq", keys))
+		starrocks.Columns[store.Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), s.Table("load_tasks"), store.FetchPending,
+		s.Table("job_windows"), s.Table("job_windows"), among("w.job_id", "w.seq", keys))
 }
 
 // among returns the condition that two columns name one of some windows.

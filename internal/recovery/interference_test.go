@@ -109,3 +109,38 @@ func TestLettersOfTasksInEachOthersWindowsKeepTheirOwnRows(t *testing.T) {
 	f.wantAll(6)
 	f.want(rows, before...)
 }
+
+func TestWindowThatALateWriteWidenedDoublesNothing(t *testing.T) {
+	t.Parallel()
+	for _, secondRecovered := range []bool{false, true} {
+		f := newFixture(t, spec{format: "csv"})
+		for range 2 {
+			f.burst(3)
+			f.collect()
+		}
+		if secondRecovered {
+			f.must(f.Exec("UPDATE dlq.job_windows SET kind = 'earlier' WHERE seq = 2"))
+			f.recover()
+		}
+		last := f.query("SELECT to_offsets, counters, received_bytes FROM dlq.job_windows WHERE seq = 3")[0]
+		f.must(f.Exec("UPDATE dlq.job_windows SET kind = 'normal', rejected_rows = 6, rejected_total = 6, total_rows = 6, to_offsets = '" + last["to_offsets"] +
+			"', counters = '" + last["counters"] + "', received_bytes = received_bytes + " + last["received_bytes"] + " WHERE seq = 2"))
+		for range 2 {
+			f.recover()
+			f.want("SELECT count(*) FROM dlq.dead_letters", "6")
+			f.Advance(time.Minute) // an audit mends the windows
+		}
+		f.wantAll(6)
+	}
+}
+
+func TestHalfOfALoanIsUndone(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	f.burst(3)
+	f.collect()
+	f.must(f.Exec("UPDATE dlq.job_windows SET borrowed_rows = 7 WHERE rejected_rows = 3"))
+	f.Advance(time.Minute)
+	f.recover()
+	f.wantAll(3)
+}

@@ -36,7 +36,7 @@ func (l loggedRow) mayLieIn(w store.Window) bool {
 
 // eachLogged calls each with the logged letters that meet a condition on d, their task t and its window w.
 func (r *Recoverer) eachLogged(ctx context.Context, condition starrocks.Raw, limit int64, each func(loggedRow) error) error {
-	query := starrocks.SQL(`SELECT ?, t.window_seq AS home, locate(d.task_id, w.new_logs) > 0 AS pinned
+	query := starrocks.SQL(`SELECT ?, t.window_seq AS home, (w.rejected_rows > 0 AND locate(d.task_id, w.new_logs) > 0) AS pinned
 FROM ? d LEFT JOIN ? t ON t.task_id = d.task_id LEFT JOIN ? w ON w.job_id = t.job_id AND w.seq = t.window_seq
 WHERE d.outcome = ? AND d.window_seq IS NULL AND ? ORDER BY d.id LIMIT ?`,
 		starrocks.Columns[store.LetterRow]("d"), r.Store.Table("dead_letters"), r.Store.Table("load_tasks"), r.Store.Table("job_windows"),

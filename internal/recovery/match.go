@@ -77,7 +77,7 @@ func (b *batch) readClaims(ctx context.Context, windows []*window) ([]*matcher, 
 			to = w.EndedAt
 		}
 	}
-	condition := starrocks.SQL("d.job_id IN (?) AND (? OR (d.rejected_at >= ? AND d.rejected_at <= ? AND coalesce(locate(d.task_id, w.new_logs), 0) = 0))",
+	condition := starrocks.SQL("d.job_id IN (?) AND (? OR (d.rejected_at >= ? AND d.rejected_at <= ? AND (w.rejected_rows = 0 OR coalesce(locate(d.task_id, w.new_logs), 0) = 0)))",
 		b.jobIDs(), among("t.job_id", "t.window_seq", keysOf(windows)), from.Add(-nearby), to.Add(nearby))
 	return matchers, b.eachLogged(ctx, condition, math.MaxInt32, func(row loggedRow) error {
 		letter, err := row.letter()

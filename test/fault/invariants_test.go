@@ -122,6 +122,11 @@ func checkLettersFirst(r *run, s *state, report report) {
 	for _, letter := range r.history.letters {
 		letters[letter["task_id"]]++
 	}
+	for _, letter := range s.letters {
+		if letter["outcome"] == "cleared" && r.Recover && r.history.letters[letter["id"]] == nil { // by a rewind, before it was seen
+			letters[letter["task_id"]]++
+		}
+	}
 	for _, task := range s.tasks {
 		if id, claimed := task["task_id"], harness.Int(task, "captured_rows"); claimed > letters[id] {
 			report(3, "task %.8s counts %d letters, and has %d", id, claimed, letters[id])
