@@ -161,19 +161,22 @@ func TestAnInterruptedActionSaysSoAndCanBeRepeatedAtOnce(t *testing.T) {
 	t.Parallel()
 	f := setup(t, simcluster.Options{}, letter(1))
 	ctx, interrupt := context.WithCancel(t.Context())
+	returned := make(chan struct{})
 	f.sim.SetHook(func(e simcluster.Event) {
-		if strings.Contains(e.SQL, "write_id = ") {
+		if strings.Contains(e.SQL, "write_id = ") && ctx.Err() == nil {
 			interrupt()
+			<-returned // or the answer could beat the interruption
 		}
 	})
 	action := triage.Action{Kind: runs.Assign, Owner: new("ops"), Filter: store.Filter{IDs: []string{id(1)}}}
-	if _, err := triage.Execute(ctx, f.store, action); !errors.Is(err, context.Canceled) {
+	_, err := triage.Execute(ctx, f.store, action)
+	if close(returned); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 	if holders, err := f.store.LeaseHolders(t.Context(), "triage"); err != nil || len(holders) > 0 {
 		t.Fatalf("the lease is held by %v, %v", holders, err)
 	}
-	_, err := triage.Execute(t.Context(), f.store, action)
+	_, err = triage.Execute(t.Context(), f.store, action)
 	f.must(err)
 	history, err := runs.List(t.Context(), f.store, runs.Query{Letter: id(1)})
 	if err != nil || len(history) != 2 || history[0].Outcome != runs.Done || history[1].Outcome != runs.Interrupted {
