@@ -13,9 +13,6 @@ import (
 // logCap is the most entries that a log can hold. With one fewer, the scanner alone has stopped logging.
 const logCap = 51
 
-// urlQueue is the most URLs that a job lists.
-const urlQueue = 3
-
 // statedOutcome is the outcome that follows from what StarRocks said of a task, if one does.
 func statedOutcome(t *task) (store.TaskOutcome, bool) {
 	switch {
@@ -35,7 +32,6 @@ type claim struct {
 	first   string          // the fingerprint of its first entry
 	prints  map[string]bool // those of all its entries, which a retry repeats
 	doubted bool            // it may have been rolled back
-	accused bool            // and something says so
 }
 
 func (c claim) overlaps(other claim) bool {
@@ -199,10 +195,15 @@ func (c *contest) doubt(knownAborts int64) {
 		case a.task.Fate == starrocks.NothingLoaded: // it counted unless its job was paused while it ran
 			a.doubted = paused
 		default: // a full log has no room for its fatal entry
-			a.accused = retried || paused || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
-			a.doubted = a.accused || loaded
+			a.doubted = loaded || retried || paused || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
 		}
 	}
+}
+
+// mayHideTasks reports whether tasks can have passed through ErrorLogUrls unseen: more ran than it shows, and none of
+// its URLs is left from the poll before, as when it has overflowed or a failover has emptied it.
+func (w *window) mayHideTasks() bool {
+	return len(w.NewLogs) == len(w.Logs) && w.CommittedTasks+w.AbortedTasks > int64(len(w.NewLogs))
 }
 
 // maxSubsetClaims bounds the search for the claims that add up.
@@ -210,8 +211,7 @@ const maxSubsetClaims = 12
 
 func (c *contest) decide(unsure map[string]bool) {
 	room, sum := roomOf(c.windows), int64(0)
-	// Tasks may have passed through ErrorLogUrls unseen, and have the very rows that a claim would take.
-	hiding := slices.ContainsFunc(c.windows, func(w *window) bool { return len(w.NewLogs) >= urlQueue })
+	hiding := slices.ContainsFunc(c.windows, (*window).mayHideTasks)
 	var fitting []claim
 	exact := true // a capped log could add up by chance
 	for _, claim := range c.claims {
@@ -229,7 +229,7 @@ func (c *contest) decide(unsure map[string]bool) {
 	for i, claim := range fitting {
 		addsUp := sum == room && exact || found && chosen&(1<<i) != 0
 		switch {
-		case addsUp && hiding && claim.accused:
+		case hiding && claim.doubted && claim.task.Fate == starrocks.FateUnknown: // an unseen task may have just as many rows
 			unsure[claim.task.ID] = true
 		case addsUp, sum <= room && !claim.doubted:
 			claim.task.Outcome = store.TaskCounted

@@ -25,10 +25,12 @@ func (l *ledger) reserve(tasks []*task) {
 		w.reserved = false
 	}
 	for _, t := range tasks {
-		if _, stated := statedOutcome(t); stated || t.Outcome != store.TaskUnknown || t.LoadID == 0 && l.queuedIn(t) == nil {
+		if _, stated := statedOutcome(t); stated || t.Outcome != store.TaskUnknown {
 			continue
 		}
-		if w := l.home(t, 0); w != nil {
+		if windows := l.candidates(t); len(windows) == 1 {
+			windows[0].reserved = true
+		} else if w := l.home(t, 0); w != nil && t.LoadID != 0 {
 			w.reserved = true
 		}
 	}

@@ -75,3 +75,46 @@ func TestOnThreeOneASumThatUnseenTasksCouldMakeProvesNothing(t *testing.T) {
 	f.wantLetters(f.truth().Rejected()[3:])
 	f.wantCoverage(6, 3, "fate_unknown=3")
 }
+
+func TestOnThreeOneARollbackThatLeftNoSignIsNotCounted(t *testing.T) {
+	t.Parallel()
+	for name, hide := range map[string]func(*fixture){
+		"pushed out of the queue": func(f *fixture) { f.round(2, 1, 1) },
+		"lost in a failover":      func(f *fixture) { f.round(1, 1, 1); f.Failover(); f.Round() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, simcluster.Options{Version: schema.V31})
+			f.withoutOperate()
+			f.watch(2, tolerant)
+			hide(f)
+			f.FailTasks(1, "Memory of process exceed limit")
+			f.send(1, 0, 1) // its harmless abort overwrites the job's message
+			f.round(1, 1, 1)
+			f.collect()
+			f.Round()
+			f.collect()
+			f.want("SELECT payload FROM dlq.letters WHERE status = 'open' GROUP BY payload HAVING count(*) > 1")
+			f.want("SELECT DISTINCT cause FROM dlq.gaps", "fate_unknown")
+		})
+	}
+}
+
+func TestAFoundTaskLeavesAnotherTheOnlyWindowThatSuitsIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 5})
+	f.watch(5, tolerant)
+	f.round(1, 0, 1)
+	f.Failover()
+	f.Round()
+	away := f.truth().Tasks[0].BE
+	f.StopBE(away)
+	f.collect()
+	f.cycle()
+	f.round(4, 1, 1) // one of these is in no window's ErrorLogUrls, and would fill the first window
+	f.collect()
+	f.StartBE(away)
+	f.collect()
+	f.wantLetters(f.truth().Rejected())
+	f.wantCoverage(5, 5)
+}

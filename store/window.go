@@ -30,6 +30,7 @@ type Window struct {
 	RejectedRows   int64 `json:"rejected_rows"`
 	ReceivedBytes  int64 `json:"received_bytes"`
 	ReadOffsets    int64 `json:"read_offsets"` // between From and To
+	CommittedTasks int64 `json:"committed_tasks"`
 	AbortedTasks   int64 `json:"aborted_tasks"`
 	SkippedOffsets int64 `json:"skipped_offsets"`
 
@@ -179,5 +180,6 @@ func (w *Window) Span(prev Window) {
 	w.UnselectedRows = max(w.Counters.UnselectedRows-prev.Counters.UnselectedRows, 0)
 	w.ReceivedBytes = max(w.Counters.ReceivedBytes-prev.Counters.ReceivedBytes, 0)
 	w.ReadOffsets = w.From.Until(w.To)
+	w.CommittedTasks = max(w.Counters.CommittedTasks-prev.Counters.CommittedTasks, 0)
 	w.AbortedTasks = max(w.Counters.AbortedTasks-prev.Counters.AbortedTasks, 0)
 }

@@ -166,7 +166,7 @@ func (r *run) dump() string {
 		}
 	}
 	for _, table := range []struct{ name, filter, columns, order string }{
-		{"load_tasks", "outcome <> 'rolled_back' OR log_entries <> 1 OR rejected_rows > 0", "job_name task_id fate outcome ended_at seen_at fetch_state window_seq rejected_rows accounted_rows captured_rows gap_cause", "seen_at"},
+		{"load_tasks", "outcome <> 'rolled_back' OR log_entries <> 1 OR rejected_rows > 0 OR fate = 'nothing_loaded'", "job_name task_id fate outcome ended_at seen_at fetch_state window_seq rejected_rows accounted_rows captured_rows gap_cause", "seen_at"},
 		{"job_windows", "rejected_rows <> 0 OR borrowed_rows <> 0 OR kind <> 'normal' OR seq < 9", "job_name seq kind started_at ended_at rejected_rows borrowed_rows rejected_total aborted_tasks rollback_sign new_logs", "seq"},
 		{"gaps", "true", "job_name seq cause recovery missing", "seq"},
 		{"dead_letters", "true", "job_name id outcome evidence task_id window_seq kafka_partition kafka_offset payload", "window_seq"},

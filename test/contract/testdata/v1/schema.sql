@@ -134,6 +134,7 @@ CREATE TABLE IF NOT EXISTS `dlq`.`job_windows` (
   `rejected_rows`   BIGINT           NOT NULL,
   `received_bytes`  BIGINT           NOT NULL,
   `read_offsets`    BIGINT           NOT NULL,
+  `committed_tasks` BIGINT           NOT NULL,
   `aborted_tasks`   BIGINT           NOT NULL,
   `skipped_offsets` BIGINT           NOT NULL,
   `borrowed_rows`   BIGINT           NOT NULL,
