@@ -93,7 +93,7 @@ func Open(opts Options) (*Collector, error) {
 	return c, nil
 }
 
-// Lease returns the collector's lease on its jobs. A daemon runs its Keep beside the cycles.
+// Lease returns the collector's lease on its jobs. A daemon has it kept between the cycles: see [store.Lease.Keep].
 func (c *Collector) Lease() *store.Lease { return c.lease }
 
 // Close gives up the lease, so that a standby takes over at once, and unlocks the state directory.

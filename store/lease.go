@@ -109,9 +109,20 @@ func (l *Lease) Release(ctx context.Context) error {
 	})
 }
 
-// Keep renews the lease until ctx ends, so that it outlasts a long cycle or a sparse schedule. It takes nothing new,
-// and does no I/O while Claim is called often enough. A failure is tried again; one that lasts, Claim reports.
-func (l *Lease) Keep(ctx context.Context) {
+// Keep renews the lease in the background until ctx ends or stop has returned, so that it outlasts a long cycle or a
+// sparse schedule. It takes nothing new, and does no I/O while Claim is called often enough. A failure is tried again;
+// one that lasts, Claim reports.
+func (l *Lease) Keep(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var keeper sync.WaitGroup
+	keeper.Go(func() { l.renew(ctx) })
+	return func() {
+		cancel()
+		keeper.Wait()
+	}
+}
+
+func (l *Lease) renew(ctx context.Context) {
 	ticker := time.NewTicker(max(l.opts.TTL/24, time.Millisecond))
 	defer ticker.Stop()
 	for {

@@ -170,7 +170,7 @@ func TestKeepRenewsWithoutAClaim(t *testing.T) {
 		}
 	})
 	b.advance(7 * time.Second)
-	go l.Keep(t.Context())
+	defer l.Keep(t.Context())()
 	select {
 	case <-renewed:
 	case <-time.After(time.Minute):

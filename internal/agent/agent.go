@@ -38,7 +38,7 @@ type cycler interface {
 // Agent is a collector and its workers. Call either Run or Collect, once; each releases all that the agent holds.
 type Agent struct {
 	collector cycler
-	keepLease func(context.Context)
+	keepLease func(context.Context) (stop func())
 	schedule  cron.Schedule
 	workers   []Worker
 	log       zerolog.Logger
@@ -120,7 +120,7 @@ func (a *Agent) loop(ctx, work context.Context, feed *Feed) error {
 	clock.Start()
 	defer func() { <-clock.Stop().Done() }()
 
-	polling, storing := NewTrouble(a.log, "poll"), NewTrouble(a.log, "store")
+	polling, storing := newTrouble(a.log, "poll"), newTrouble(a.log, "store")
 	for answered, followUps := false, 0; ctx.Err() == nil; {
 		report := a.collector.Cycle(work)
 		err := report.Err()
@@ -168,9 +168,9 @@ func (a *Agent) Collect(ctx context.Context) (collector.Report, error) {
 // begin keeps the lease, and returns a context for cycles that outlasts ctx by drainTimeout.
 func (a *Agent) begin(ctx context.Context) (work context.Context, finish func()) {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	var helpers sync.WaitGroup
-	helpers.Go(func() { a.keepLease(work) })
-	helpers.Go(func() {
+	stopKeeping := a.keepLease(work)
+	var drain sync.WaitGroup
+	drain.Go(func() {
 		select {
 		case <-work.Done():
 			return
@@ -185,7 +185,8 @@ func (a *Agent) begin(ctx context.Context) (work context.Context, finish func())
 	})
 	return work, func() {
 		abandon()
-		helpers.Wait()
+		stopKeeping()
+		drain.Wait()
 		a.release(ctx)
 	}
 }

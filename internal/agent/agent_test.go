@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,9 +41,13 @@ func newRig(t *testing.T, schedule string, takes time.Duration, reports ...colle
 		t.Fatal(err)
 	}
 	r := &rig{began: time.Now(), takes: takes, reports: reports, closed: -1}
-	r.Agent = &Agent{collector: r, schedule: s, log: zerolog.New(zerolog.SyncWriter(&r.logged)), keepLease: func(ctx context.Context) {
-		<-ctx.Done()
-		r.leaseEnds = time.Since(r.began)
+	r.Agent = &Agent{collector: r, schedule: s, log: zerolog.New(zerolog.SyncWriter(&r.logged)), keepLease: func(ctx context.Context) func() {
+		var keeper sync.WaitGroup
+		keeper.Go(func() {
+			<-ctx.Done()
+			r.leaseEnds = time.Since(r.began)
+		})
+		return keeper.Wait
 	}}
 	return r
 }

@@ -58,7 +58,7 @@ func (a alerts) Run(ctx context.Context, feed *Feed) error {
 }
 
 func (a alerts) deliver(ctx context.Context, c *alert.Courier) {
-	trouble, ticker := NewTrouble(a.log, "receiver "+c.Name()), time.NewTicker(a.tick)
+	trouble, ticker := newTrouble(a.log, "receiver "+c.Name()), time.NewTicker(a.tick)
 	defer ticker.Stop()
 	for {
 		select {

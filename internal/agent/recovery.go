@@ -33,7 +33,7 @@ func newRecoverer(p Parts) (Worker, error) {
 		return nil, nil
 	}
 	pool := p.Config.OpenKafka()
-	return &recoverer{Recoverer: recovery.New(p.RecoveryOptions(pool)), pool: pool, obstacles: NewTrouble(p.Log, "kafka")}, nil
+	return &recoverer{Recoverer: recovery.New(p.RecoveryOptions(pool)), pool: pool, obstacles: newTrouble(p.Log, "kafka")}, nil
 }
 
 // RecoveryOptions sets recovery up as the config says.

@@ -34,7 +34,7 @@ func (p promotion) Run(ctx context.Context, feed *Feed) error {
 	}
 	promoter, release := p.open(ctx)
 	defer release()
-	trouble := NewTrouble(p.Log, "promote")
+	trouble := newTrouble(p.Log, "promote")
 	for ctx.Err() == nil {
 		if err := p.promote(ctx, promoter); ctx.Err() == nil {
 			trouble.Set(err)

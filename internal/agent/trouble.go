@@ -15,8 +15,8 @@ type Trouble struct {
 	since time.Time
 }
 
-// NewTrouble names the work in each line.
-func NewTrouble(log zerolog.Logger, work string) *Trouble {
+// newTrouble names the work in each line.
+func newTrouble(log zerolog.Logger, work string) *Trouble {
 	return &Trouble{log: log.With().Str("work", work).Logger()}
 }
 

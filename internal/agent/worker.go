@@ -57,7 +57,7 @@ type Worker interface {
 // AfterEachCycle returns a worker that calls work with each report, or with the latest if it falls behind.
 // In a running agent its errors are logged as by [Trouble], and the next cycle is the retry.
 func AfterEachCycle(log zerolog.Logger, name string, work func(context.Context, collector.Report) error) Worker {
-	return follower{NewTrouble(log, name), work}
+	return follower{newTrouble(log, name), work}
 }
 
 type follower struct {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/srdlq/srdlq/internal/runs"
@@ -19,12 +18,9 @@ func Exclusively(ctx context.Context, s *store.Store, purpose, job string, ttl t
 	rival, taken := lease.Rival(job)
 	switch term := lease.Term(job); {
 	case term != 0:
-		keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
-		var keeper sync.WaitGroup
-		keeper.Go(func() { lease.Keep(keeping) })
+		stop := lease.Keep(context.WithoutCancel(ctx))
 		err = work(func() bool { return lease.Term(job) == term })
 		stop()
-		keeper.Wait()
 	case taken:
 		err = fmt.Errorf("%w on %s, by %s. If that was killed, its lease ends within %s", busy, job, rival, ttl)
 	case err == nil:

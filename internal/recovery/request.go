@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
@@ -74,12 +73,9 @@ func (r *Recoverer) Fill(ctx context.Context, plan []Window) ([]Window, error) {
 	if err := request(ctx, r.Store, plan); err != nil {
 		return nil, err
 	}
-	keeping, stop := context.WithCancel(ctx)
-	var keeper sync.WaitGroup
-	keeper.Go(func() { r.Lease.Keep(keeping) })
+	stop := r.Lease.Keep(ctx)
 	defer func() {
 		stop()
-		keeper.Wait()
 		_ = r.Lease.Release(context.WithoutCancel(ctx)) // or it ends by itself
 	}()
 	for range poll.Tries(ctx) {

@@ -53,7 +53,7 @@ func (s *stage) tallies(ctx context.Context) (map[string]tally, error) {
 		case verdictPass:
 			t.Promoted, t.claim, t.checks = t.Promoted+g.Rows, g.Claim, g.Checks
 			for name := range strings.Lines(g.Warnings) {
-				t.Counts = t.Plus(Counts{Warnings: map[string]int64{strings.TrimSuffix(name, "\n"): g.Rows}})
+				t.Counts = t.plus(Counts{Warnings: map[string]int64{strings.TrimSuffix(name, "\n"): g.Rows}})
 			}
 		case verdictFiltered:
 			t.Filtered += g.Rows
@@ -181,6 +181,6 @@ func (s *stage) loaded(ctx context.Context, at step, t tally) error {
 }
 
 func (s step) afterLoad(counts Counts) step {
-	s.Loaded, s.LoadedSince, s.Counts = s.Batch, s.At, s.Plus(counts)
+	s.Loaded, s.LoadedSince, s.Counts = s.Batch, s.At, s.plus(counts)
 	return s.next()
 }

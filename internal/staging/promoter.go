@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/srdlq/srdlq/internal/config"
@@ -50,13 +49,7 @@ func NewPromoter(opts Options) *Promoter {
 	for _, job := range opts.Staging.Jobs {
 		p.stages = append(p.stages, &stage{session: newSession(opts.Store.Client(), opts.Staging, job), store: opts.Store, batchRows: opts.Staging.BatchRows})
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var keeper sync.WaitGroup
-	keeper.Go(func() { p.lease.Keep(ctx) })
-	p.stop = func() {
-		cancel()
-		keeper.Wait()
-	}
+	p.stop = p.lease.Keep(context.Background())
 	return p
 }
 
@@ -114,7 +107,7 @@ func (p *Promoter) promoteBatch(ctx context.Context, s *stage, r *Result) bool {
 		finished, err := s.advance(ctx)
 		switch {
 		case finished != nil:
-			r.Batches, r.Counts = r.Batches+1, r.Plus(*finished)
+			r.Batches, r.Counts = r.Batches+1, r.plus(*finished)
 			return true
 		case err == nil:
 			waited, pause = 0, 10*time.Millisecond

@@ -60,8 +60,8 @@ type Counts struct {
 // Rows returns the number of staged rows.
 func (c Counts) Rows() int64 { return c.Promoted + c.Withheld + c.Filtered }
 
-// Plus returns the sum.
-func (c Counts) Plus(more Counts) Counts {
+// plus returns the sum.
+func (c Counts) plus(more Counts) Counts {
 	sum := Counts{c.Promoted + more.Promoted, c.Withheld + more.Withheld, c.Filtered + more.Filtered, maps.Clone(c.Warnings)}
 	for name, n := range more.Warnings {
 		if sum.Warnings == nil {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
@@ -150,12 +149,9 @@ func exclusively(ctx context.Context, s *store.Store, runID string, write func()
 	lease := s.Lease(store.LeaseOptions{Holder: "run " + runID, Purpose: leasePurpose})
 	err := acquire(ctx, lease)
 	if err == nil {
-		keeping, stop := context.WithCancel(ctx)
-		var keeper sync.WaitGroup
-		keeper.Go(func() { lease.Keep(keeping) })
+		stop := lease.Keep(ctx)
 		err = write()
 		stop()
-		keeper.Wait()
 		if errors.Is(err, store.ErrNotVisible) {
 			return err // the next writer must not read around it, so the lease is left to expire
 		}
