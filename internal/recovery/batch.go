@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
@@ -98,14 +99,9 @@ func (b *batch) decideAll(ctx context.Context) (decided []*window, err error) {
 	if err := b.awaitCycle(); err != nil {
 		return nil, err
 	}
-	spent, err := b.readSpending(ctx)
-	if err != nil {
-		return nil, err
-	}
-	samples, err := b.readSamples(ctx)
-	if err != nil {
-		return nil, err
-	}
+	// While Kafka is down no window gets as far as to need these.
+	readSpending := sync.OnceValues(func() (spending, error) { return b.readSpending(ctx) })
+	readSamples := sync.OnceValues(func() (map[windowKey]*sample, error) { return b.readSamples(ctx) })
 	var read int64
 	for _, w := range b.windows {
 		if w.err == nil {
@@ -116,6 +112,14 @@ func (b *batch) decideAll(ctx context.Context) (decided []*window, err error) {
 		}
 		if w.err != nil {
 			continue
+		}
+		spent, err := readSpending()
+		if err != nil {
+			return nil, err
+		}
+		samples, err := readSamples()
+		if err != nil {
+			return nil, err
 		}
 		before := read
 		w.err = b.decide(ctx, w, samples[w.key()], spent.left(b.Budget, w), func(n int64) { b.progress(before + n) })
@@ -213,13 +217,13 @@ func (b *batch) conclude(w *window) bool {
 	return true
 }
 
-func (b *batch) save(ctx context.Context, windows []*window) error {
+func (r *Recoverer) save(ctx context.Context, windows []*window) error {
 	for _, w := range windows {
-		if err := b.holds(w.job); err != nil {
+		if err := r.holds(r.jobs[w.JobID]); err != nil {
 			return err
 		}
 	}
-	return saveRecords(ctx, b.Store, windows)
+	return saveRecords(ctx, r.Store, windows)
 }
 
 // After so many mismatches in a row that hid nothing, a job's clean windows are read only now and then.

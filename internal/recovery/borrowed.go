@@ -28,15 +28,7 @@ func (r *Recoverer) returnBorrowed(ctx context.Context, jobIDs []int64) error {
 	if err != nil || len(keys) == 0 {
 		return err
 	}
-	windows, err := openWindows(ctx, r.Store, keys)
-	for _, w := range windows {
-		if w.record.ReturnedRows += returned[w.key()]; err == nil {
-			err = r.holds(r.jobs[w.JobID])
-		}
-	}
-	if err == nil {
-		err = saveRecords(ctx, r.Store, windows)
-	}
+	windows, err := r.amend(ctx, keys, func(w *window) { w.record.ReturnedRows += returned[w.key()] })
 	if err != nil || len(windows) == 0 {
 		return err
 	}

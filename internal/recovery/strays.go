@@ -51,16 +51,20 @@ WHERE m.moved > coalesce(r.moved_rows, 0) AND coalesce(r.state, '') <> ? LIMIT ?
 	for _, c := range counts {
 		keys, moved[windowKey{c.JobID, c.Seq}] = append(keys, windowKey{c.JobID, c.Seq}), c.Moved
 	}
+	_, err = r.amend(ctx, keys, func(w *window) { w.record.MovedRows = moved[w.key()] })
+	return err
+}
+
+// amend changes the records of some windows, and returns those windows.
+func (r *Recoverer) amend(ctx context.Context, keys []windowKey, change func(*window)) ([]*window, error) {
 	windows, err := openWindows(ctx, r.Store, keys)
-	for _, w := range windows {
-		if w.record.MovedRows = moved[w.key()]; err == nil {
-			err = r.holds(r.jobs[w.JobID])
-		}
-	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return saveRecords(ctx, r.Store, windows)
+	for _, w := range windows {
+		change(w)
+	}
+	return windows, r.save(ctx, windows)
 }
 
 // openWindows reads some windows with their records.
