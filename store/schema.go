@@ -17,8 +17,11 @@ import (
 // SchemaVersion is the version of the tables that this release writes.
 const SchemaVersion = 1
 
-// oldestRelease is the first release that can use SchemaVersion.
-const oldestRelease = "0.1.0"
+// readableFrom is the oldest version whose releases can use the tables of SchemaVersion, and oldestRelease its first.
+const (
+	readableFrom  = 1
+	oldestRelease = "0.1.0"
+)
 
 var (
 	// ErrNoSchema means that the store's tables have not been created.
@@ -75,7 +78,7 @@ func (s *Store) createDatabase() string {
 
 func (s *Store) recordVersion() string {
 	return string(starrocks.SQL("INSERT INTO ? (?) VALUES (?, ?, ?, utc_timestamp())",
-		s.Table("schema_version"), starrocks.Columns[versionRow](), SchemaVersion, SchemaVersion, oldestRelease))
+		s.Table("schema_version"), starrocks.Columns[versionRow](), SchemaVersion, readableFrom, oldestRelease))
 }
 
 type versionRow struct {

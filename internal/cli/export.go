@@ -8,10 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/google/renameio/v2"
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/srdlq/srdlq/internal/display"
@@ -89,12 +87,14 @@ func (s *session) export(ctx context.Context, f *exportFlags, ids []string) erro
 	var done export.Summary
 	write := func(w io.Writer) error {
 		if f.progress && (!f.toStdout() || !display.IsTerminal(s.Stdout)) {
-			bar, err := s.exportBar(ctx, opts)
+			total, err := s.store.Count(ctx, "letters", s.store.Condition(opts.Filter))
 			if err != nil {
 				return err
 			}
-			opts.Progress = func() { _ = bar.Add(1) } // letters that arrive meanwhile can overrun it
-			defer bar.Finish()                        //nolint:errcheck // it only draws
+			bar := s.countBar("Exporting")
+			defer bar.clear()
+			bar.visible, total = true, min(total, cmp.Or(int64(opts.Limit), total))
+			opts.Progress = func(letters int64) { bar.set(letters, total) }
 		}
 		done, err = export.Write(ctx, s.store, w, opts)
 		return err
@@ -108,15 +108,6 @@ func (s *session) export(ctx context.Context, f *exportFlags, ids []string) erro
 		s.summarizeExport(done)
 	}
 	return err
-}
-
-func (s *session) exportBar(ctx context.Context, opts export.Options) (*progressbar.ProgressBar, error) {
-	total, err := s.store.Count(ctx, "letters", s.store.Condition(opts.Filter))
-	if opts.Limit > 0 {
-		total = min(total, int64(opts.Limit))
-	}
-	return progressbar.NewOptions64(max(total, 1), progressbar.OptionSetWriter(s.Stderr), progressbar.OptionSetDescription("Exporting"),
-		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish()), err
 }
 
 // replaceFile leaves what was at path unless write succeeds. Only its owner can read a new file, since it holds rows.

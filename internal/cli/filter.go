@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,17 +54,4 @@ func (f *filterFlags) resolve(ctx context.Context, s *session, connect func(cont
 func (s *session) selectLetters(ctx context.Context, f *filterFlags, ids []string) (store.Filter, error) {
 	f.IDs = ids
 	return f.resolve(ctx, s, s.connectStore)
-}
-
-// nonEmpty keeps a script's unset variable from turning a filter off.
-type nonEmpty struct{ text *string }
-
-func (n nonEmpty) String() string { return *n.text }
-func (nonEmpty) Type() string     { return "string" }
-
-func (n nonEmpty) Set(text string) error {
-	if *n.text = text; text == "" {
-		return errors.New("it is empty")
-	}
-	return nil
 }

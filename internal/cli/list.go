@@ -11,31 +11,26 @@ import (
 	"github.com/srdlq/srdlq/store"
 )
 
-const screenful = 50
-
 func listCommand(s *session) *cobra.Command {
 	var filters filterFlags
 	var hide redactFlag
-	var limit uint32
 	cmd := &cobra.Command{
 		Use:     "list [ID...]",
 		GroupID: groupRead,
 		Short:   "List letters, newest first",
 		Example: "  srdlq list --job shop.orders --since 12h\n  srdlq list --code type_mismatch --status open --json",
 	}
+	limit := s.addLimit(cmd, "letters")
 	cmd.RunE = s.action(func(ctx context.Context, ids []string) error {
-		if !cmd.Flags().Changed("limit") && !s.json {
-			limit = screenful
-		}
 		selected, err := s.selectLetters(ctx, &filters, ids)
 		if err != nil {
 			return err
 		}
 		reader := hide.reader(s)
 		if !s.json {
-			return s.listTable(ctx, selected, int(limit), reader)
+			return s.listTable(ctx, selected, limit(), reader)
 		}
-		return s.store.EachLetter(ctx, selected, int(limit), func(l store.TriagedLetter) error {
+		return s.store.EachLetter(ctx, selected, limit(), func(l store.TriagedLetter) error {
 			if err := reader.Letter(ctx, &l); err != nil {
 				return err
 			}
@@ -45,7 +40,6 @@ func listCommand(s *session) *cobra.Command {
 	filters.addAll(cmd)
 	hide.add(cmd)
 	s.addJSONFlag(cmd)
-	cmd.Flags().Uint32Var(&limit, "limit", 0, fmt.Sprintf("print at most `N` letters, or all for 0 (default %d, and all with --json)", screenful))
 	return cmd
 }
 

@@ -64,16 +64,6 @@ func muteCommand(s *session) *cobra.Command {
 	return cmd
 }
 
-// once is for a flag that other commands let one repeat, and of which this one would silently drop all but the last.
-type once struct{ nonEmpty }
-
-func (o once) Set(text string) error {
-	if *o.text != "" {
-		return errors.New("give it once, and run the command again for another")
-	}
-	return o.nonEmpty.Set(text)
-}
-
 func (s *session) mute(ctx context.Context, m alert.Mute, until string) (err error) {
 	if m.Group != "" {
 		if m.Group, err = filter.ID(m.Group); err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -8,29 +9,39 @@ import (
 	"github.com/srdlq/srdlq/internal/display"
 )
 
-// byteBar is a progress bar that appears with its first figures, and only on a terminal.
-type byteBar struct {
-	s     *session
-	title string
-	bar   *progressbar.ProgressBar
+// bar is a progress bar that appears with its first figures, and unless told otherwise only on a terminal.
+type bar struct {
+	out     io.Writer
+	title   string
+	unit    progressbar.Option
+	visible bool
+	drawn   *progressbar.ProgressBar
 }
 
-func (s *session) byteBar(title string) *byteBar { return &byteBar{s: s, title: title} }
+func (s *session) countBar(title string) *bar {
+	return &bar{out: s.Stderr, title: title, unit: progressbar.OptionShowCount(), visible: display.IsTerminal(s.Stderr)}
+}
 
-func (b *byteBar) set(done, total int64) {
-	if total <= 0 || !display.IsTerminal(b.s.Stderr) {
+func (s *session) byteBar(title string) *bar {
+	b := s.countBar(title)
+	b.unit = progressbar.OptionShowBytes(true)
+	return b
+}
+
+func (b *bar) set(done, total int64) {
+	if total <= 0 || !b.visible {
 		return
 	}
-	if b.bar == nil || b.bar.GetMax64() != total {
+	if b.drawn == nil || b.drawn.GetMax64() != total {
 		b.clear()
-		b.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(b.s.Stderr), progressbar.OptionSetDescription(b.title),
-			progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		b.drawn = progressbar.NewOptions64(total, progressbar.OptionSetWriter(b.out), progressbar.OptionSetDescription(b.title),
+			b.unit, progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	}
-	_ = b.bar.Set64(min(done, total)) // it only draws
+	_ = b.drawn.Set64(min(done, total)) // it only draws
 }
 
-func (b *byteBar) clear() {
-	if b.bar != nil {
-		_ = b.bar.Clear()
+func (b *bar) clear() {
+	if b.drawn != nil {
+		_ = b.drawn.Clear()
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/srdlq/srdlq/internal/display"
@@ -98,7 +97,7 @@ func replayCommand(s *session) *cobra.Command {
 
 func resumeRunCommand(s *session) *cobra.Command {
 	var f replayFlags
-	var batch string
+	var batch batchFlag
 	cmd := &cobra.Command{
 		Use:     "resume RUN",
 		Short:   "Go on with a replay that was cut short",
@@ -110,10 +109,8 @@ func resumeRunCommand(s *session) *cobra.Command {
 		if o.RunID, err = runID(args[0]); err != nil {
 			return err
 		}
-		if batch != "" {
-			if o.Arrived = new(batch == "arrived"); !*o.Arrived && batch != "lost" {
-				return usagef("--batch is %q, must be arrived or lost", batch)
-			}
+		if o.Arrived, err = batch.arrived(); err != nil {
+			return err
 		}
 		if err := o.Validate(); err != nil {
 			return usageError{err}
@@ -130,27 +127,22 @@ func resumeRunCommand(s *session) *cobra.Command {
 		})
 	})
 	f.add(s, cmd)
-	cmd.Flags().Var(nonEmpty{&batch}, "batch", "say that a batch whose outcome cannot be learnt has `arrived|lost`")
+	batch.add(cmd)
 	return cmd
 }
 
 func (s *session) replay(ctx context.Context, execute bool, do func(replay.Replayer, func(replay.Progress)) (replay.Result, error)) error {
 	pool := s.config.OpenKafka()
 	defer pool.Close()
-	var bar *progressbar.ProgressBar
+	bar, announced := s.countBar("Replaying"), false
 	result, err := do(replay.Replayer{Config: s.config, Store: s.store, Kafka: pool}, func(p replay.Progress) {
-		if bar == nil {
-			if p.RunID != "" {
-				s.notef("Run %s. Ctrl-C stops it after the batch that is under way.", p.RunID)
-			}
-			bar = progressbar.NewOptions64(max(p.Total, 1), progressbar.OptionSetWriter(s.Stderr), progressbar.OptionShowCount(),
-				progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(display.IsTerminal(s.Stderr)))
+		if !announced && p.RunID != "" {
+			s.notef("Run %s. Ctrl-C stops it after the batch that is under way.", p.RunID)
 		}
-		_ = bar.Set64(p.Done) // it only draws
+		announced = true
+		bar.set(p.Done, p.Total)
 	})
-	if bar != nil {
-		_ = bar.Clear()
-	}
+	bar.clear()
 	if err != nil && result.Run == nil {
 		return err
 	}
@@ -214,7 +206,7 @@ func (s *session) printReplay(r replay.Result, execute bool) error {
 		table = display.NewTable(s.out, number("LETTERS"), display.Column{Title: "FATE"}, display.Column{Title: "CODE"},
 			display.Column{Title: "COLUMN", Width: 30}, display.Column{Title: "EXAMPLE"}, display.Column{Title: "WHY", Width: 140})
 		for _, reason := range r.Reasons {
-			table.Row(display.Count(reason.Letters), string(reason.Fate), string(reason.Code), reason.Column, fmt.Sprintf("%.12s", reason.ExampleID), reason.Message)
+			table.Row(display.Count(reason.Letters), string(reason.Fate), string(reason.Code), reason.Column, shortID(reason.ExampleID), reason.Message)
 		}
 		table.Flush()
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ type runsFlags struct {
 	filters         filterFlags
 	kinds, outcomes []string
 	letter          string
-	limit           uint32
+	limit           func() int
 }
 
 func runsCommand(s *session) *cobra.Command {
@@ -38,9 +37,6 @@ func runsCommand(s *session) *cobra.Command {
 			}
 			return s.showRun(ctx, args[0])
 		}
-		if !cmd.Flags().Changed("limit") && !s.json {
-			f.limit = screenful
-		}
 		return s.listRuns(ctx, &f)
 	})
 	cmd.AddCommand(resumeRunCommand(s))
@@ -51,7 +47,7 @@ func runsCommand(s *session) *cobra.Command {
 	flags.StringArrayVar(&f.kinds, "kind", nil, "only runs of this `KIND`; repeatable")
 	flags.StringArrayVar(&f.outcomes, "outcome", nil, "only runs with this `OUTCOME`; repeatable")
 	flags.Var(nonEmpty{&f.letter}, "letter", "only runs that selected the letter with this `ID`")
-	flags.Uint32Var(&f.limit, "limit", 0, fmt.Sprintf("print at most `N` runs, or all for 0 (default %d, and all with --json)", screenful))
+	f.limit = s.addLimit(cmd, "runs")
 	return cmd
 }
 
@@ -66,7 +62,7 @@ func (f *runsFlags) query(ctx context.Context, s *session) (q runs.Query, err er
 		return q, usageError{err}
 	}
 	selected, err := s.selectLetters(ctx, &f.filters, nil)
-	q.Jobs, q.Since, q.Until, q.Limit = selected.Jobs, selected.Since, selected.Until, int(f.limit)
+	q.Jobs, q.Since, q.Until, q.Limit = selected.Jobs, selected.Since, selected.Until, f.limit()
 	if err != nil || q.Letter == "" {
 		return q, err
 	}

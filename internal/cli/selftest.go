@@ -23,16 +23,12 @@ func selftestCommand(s *session) *cobra.Command {
 		Example: "  srdlq selftest --brokers kafka1:9092\n  srdlq selftest --brokers kafka1:9092 --starrocks admin@fe1:9030 --execute",
 		Args:    cobra.NoArgs,
 		RunE: s.action(func(ctx context.Context, _ []string) error {
-			o := selftest.Options{Brokers: strings.FieldsFunc(brokers, func(r rune) bool { return strings.ContainsRune(",; ", r) }), Properties: map[string]string{}}
+			o := selftest.Options{Brokers: splitBrokers(brokers), Properties: map[string]string{}}
 			if len(o.Brokers) == 0 {
 				return usagef("--brokers must name the Kafka brokers as StarRocks reaches them, such as kafka1:9092")
 			}
-			for _, property := range properties {
-				key, value, ok := strings.Cut(property, "=")
-				if !ok {
-					return usagef("--property takes KEY=VALUE, such as security.protocol=SSL")
-				}
-				o.Properties["property."+strings.TrimPrefix(key, "property.")] = value
+			if err := readProperties(o.Properties, properties); err != nil {
+				return err
 			}
 			if err := s.open(); err != nil {
 				return err

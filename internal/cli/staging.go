@@ -3,21 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/srdlq/srdlq/internal/config"
-	"github.com/srdlq/srdlq/internal/display"
-	"github.com/srdlq/srdlq/internal/runs"
 	"github.com/srdlq/srdlq/internal/staging"
-	"github.com/srdlq/srdlq/internal/status"
-	"github.com/srdlq/srdlq/starrocks"
 )
 
 func stagingCommand(s *session) *cobra.Command {
@@ -109,7 +101,7 @@ func (f *planFlags) readNewJob() error {
 		return usagef("--table %v", err)
 	}
 	s := &f.Settings
-	f.Source.Type, f.Source.Brokers = "KAFKA", strings.FieldsFunc(f.brokers, func(r rune) bool { return r == ',' || r == ' ' })
+	f.Source.Type, f.Source.Brokers = "KAFKA", splitBrokers(f.brokers)
 	s.Format, f.from = strings.ToLower(s.Format), strings.ToUpper(f.from)
 	switch {
 	case f.Source.Topic == "" || len(f.Source.Brokers) == 0:
@@ -124,14 +116,7 @@ func (f *planFlags) readNewJob() error {
 		s.ColumnSeparator = cmp.Or(s.ColumnSeparator, ",")
 	}
 	f.Properties = map[string]string{"property.kafka_default_offsets": "OFFSET_" + f.from}
-	for _, property := range f.properties {
-		key, value, ok := strings.Cut(property, "=")
-		if !ok {
-			return usagef("--property takes KEY=VALUE, such as security.protocol=SSL")
-		}
-		f.Properties["property."+strings.TrimPrefix(key, "property.")] = value
-	}
-	return nil
+	return readProperties(f.Properties, f.properties)
 }
 
 // applyStagingPlan prints first: the way back is lost with the job that it creates.
@@ -181,115 +166,4 @@ func (s *session) printStagingPlan(plan *staging.Plan, withPromotion bool) {
 		text("-- THE WAY BACK: keep this, and see docs/staging.md\n\n" + plan.WayBack + ";\n\n")
 	}
 	text("# CONFIG\n\n" + plan.Config)
-}
-
-func stagingPromoteCommand(s *session) *cobra.Command {
-	var filters filterFlags
-	var batch, assume string
-	var execute bool
-	cmd := &cobra.Command{
-		Use:     "promote",
-		Short:   "Promote the staged rows once, or get past a stuck batch",
-		Example: "  srdlq staging promote\n  srdlq staging promote --batch 3f9a61c07b2e --assume loaded --execute",
-		Args:    cobra.NoArgs,
-		RunE: s.action(func(ctx context.Context, _ []string) error {
-			switch assume = strings.ToLower(assume); {
-			case (batch == "") != (assume == ""), assume != "" && assume != "loaded" && assume != "not-loaded":
-				return usagef("--batch goes with --assume loaded or --assume not-loaded")
-			case execute && batch == "":
-				return usagef("--execute goes with --batch: promotion itself needs no such flag")
-			}
-			f, err := filters.resolve(ctx, s, s.connectStore)
-			if err != nil {
-				return err
-			}
-			settings := s.config.Staging
-			settings.Jobs = slices.DeleteFunc(slices.Clone(settings.Jobs), func(j config.StagedJob) bool {
-				return !starrocks.JobFilter{Include: f.Jobs}.Match(j.Job.Database, j.Job.Name)
-			})
-			switch {
-			case len(settings.Jobs) == 0:
-				return usagef("the config has no such job under staging.jobs: `srdlq staging plan` prints the entry")
-			case batch != "":
-				return s.resolveBatch(ctx, settings, batch, assume == "loaded", execute)
-			}
-			return s.promote(ctx, settings)
-		}),
-	}
-	filters.addJob(cmd)
-	cmd.Flags().StringVar(&batch, "batch", "", "the `ID` of a batch that is stuck")
-	cmd.Flags().StringVar(&assume, "assume", "", "whether its rows are in the target: `loaded` or not-loaded")
-	cmd.Flags().BoolVar(&execute, "execute", false, "act on --assume")
-	s.addJSONFlag(cmd)
-	return cmd
-}
-
-func (s *session) resolveBatch(ctx context.Context, settings config.Staging, batch string, loaded, execute bool) error {
-	r, err := staging.Resolve(ctx, s.store, settings, staging.Resolution{Batch: batch, Loaded: loaded, Execute: execute})
-	if err != nil {
-		return err
-	}
-	if s.json {
-		return jsonLines(s, r)
-	}
-	what := "loaded. If they are in the target already, it will have them twice"
-	if loaded {
-		what = "deleted from the staging table. If they are not in the target, they are lost"
-	}
-	s.linef("Valid rows of batch %s in %s.%s: %s. The next promotion has them %s.", batch, r.Database, r.Job, display.Count(r.Promoted), what)
-	if !execute {
-		s.notef("Nothing was changed. Add --execute to go on.")
-	}
-	return nil
-}
-
-func (s *session) promote(ctx context.Context, settings config.Staging) error {
-	promoter := staging.NewPromoter(staging.Options{
-		Store: s.store, Staging: settings, Holder: runs.LocalActor() + ":" + rand.Text()[:6], LeaseTTL: s.config.Collect.Lease.Std(),
-	})
-	results, err := promoter.Promote(ctx)
-	err = errors.Join(err, promoter.Close(ctx))
-	for _, r := range results {
-		if err = errors.Join(err, r.Err); r.HeldBy != "" {
-			s.notef("%s promotes %s.%s, on its own schedule.", r.HeldBy, r.Database, r.Job)
-		}
-	}
-	if s.json {
-		return errors.Join(err, jsonLines(s, results...))
-	}
-	if len(results) > 0 {
-		table := display.NewTable(s.out, display.Column{Title: "JOB"}, number("BATCHES"), number("PROMOTED"), number("WITHHELD"), number("FILTERED"), display.Column{Title: "WARNINGS"})
-		for _, r := range results {
-			table.Row(r.Database+"."+r.Job, display.Count(int64(r.Batches)), display.Count(r.Promoted), display.Count(r.Withheld), display.Count(r.Filtered), warned(r.Counts))
-		}
-		table.Flush()
-	}
-	return err
-}
-
-func warned(c staging.Counts) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(c.Warnings)) {
-		parts = append(parts, name+" "+display.Count(c.Warnings[name]))
-	}
-	return strings.Join(parts, ", ")
-}
-
-func (s *session) printBacklogs(o status.Overview) {
-	if !slices.ContainsFunc(o.Jobs, func(j status.Job) bool { return j.Staging != nil }) {
-		return
-	}
-	table := display.NewTable(s.out, display.Column{Title: "STAGING"}, number("WAITING"), number("OLDEST"),
-		number("PROMOTED"), number("WITHHELD"), number("FILTERED"), display.Column{Title: "WARNINGS"})
-	for _, j := range o.Jobs {
-		if b := j.Staging; b != nil {
-			age := ""
-			if b.Oldest != nil {
-				age = display.Age(b.Age(o.At))
-			}
-			table.Row(j.FullName(), display.Count(b.Rows), age, display.Count(b.Promoted), display.Count(b.Withheld), display.Count(b.Filtered), warned(b.Counts))
-		}
-	}
-	table.Flush()
-	s.linef("")
 }

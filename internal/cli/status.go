@@ -137,3 +137,22 @@ func (s *session) printAdvice(j status.Job, now time.Time) {
 		}
 	}
 }
+
+func (s *session) printBacklogs(o status.Overview) {
+	if !slices.ContainsFunc(o.Jobs, func(j status.Job) bool { return j.Staging != nil }) {
+		return
+	}
+	table := display.NewTable(s.out, display.Column{Title: "STAGING"}, number("WAITING"), number("OLDEST"),
+		number("PROMOTED"), number("WITHHELD"), number("FILTERED"), display.Column{Title: "WARNINGS"})
+	for _, j := range o.Jobs {
+		if b := j.Staging; b != nil {
+			age := ""
+			if b.Oldest != nil {
+				age = display.Age(b.Age(o.At))
+			}
+			table.Row(j.FullName(), display.Count(b.Rows), age, display.Count(b.Promoted), display.Count(b.Withheld), display.Count(b.Filtered), warned(b.Counts))
+		}
+	}
+	table.Flush()
+	s.linef("")
+}

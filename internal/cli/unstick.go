@@ -15,7 +15,8 @@ import (
 
 func unstickCommand(s *session) *cobra.Command {
 	var o unstick.Options
-	var job, batch string
+	var job string
+	var batch batchFlag
 	var execute bool
 	cmd := &cobra.Command{
 		Use:     "unstick --job DB.JOB",
@@ -26,16 +27,15 @@ func unstickCommand(s *session) *cobra.Command {
 		Example: "  srdlq unstick --job shop.orders\n  srdlq unstick --job shop.orders --execute",
 		Args:    cobra.NoArgs,
 	}
-	cmd.RunE = s.action(func(ctx context.Context, _ []string) error {
+	cmd.RunE = s.action(func(ctx context.Context, _ []string) (err error) {
 		switch o.Database, o.Job, _ = strings.Cut(job, "."); {
 		case o.Database == "" || o.Job == "":
 			return usagef("name one job, as --job database.job")
 		case o.Limit < 1 || o.Limit > maxUnstickLimit:
 			return usagef("--limit must be from 1 to %d", maxUnstickLimit)
-		case batch != "" && batch != "arrived" && batch != "lost":
-			return usagef("--batch is %q, must be arrived or lost", batch)
-		case batch != "":
-			o.Arrived = new(batch == "arrived")
+		}
+		if o.Arrived, err = batch.arrived(); err != nil {
+			return err
 		}
 		if err := s.connectStore(ctx); err != nil {
 			return err
@@ -43,7 +43,6 @@ func unstickCommand(s *session) *cobra.Command {
 		u := unstick.Unsticker{Config: s.config, Store: s.store, Kafka: s.config.OpenKafka()}
 		defer u.Kafka.Close()
 		var result unstick.Result
-		var err error
 		if execute {
 			result, err = u.Execute(ctx, o)
 		} else if result.Plan, err = u.Plan(ctx, o); err == nil && result.Refusal != "" {
@@ -72,7 +71,7 @@ func unstickCommand(s *session) *cobra.Command {
 	flags.BoolVar(&execute, "execute", false, "do it; without this, only show the plan")
 	flags.IntVar(&o.Limit, "limit", unstick.DefaultLimit, "skip at most `N` messages")
 	flags.DurationVar(&o.Wait, "wait", 2*time.Minute, "watch the job for progress for this `DURATION`")
-	flags.Var(nonEmpty{&batch}, "batch", "say that a batch whose outcome cannot be learnt has `arrived|lost`")
+	batch.add(cmd)
 	s.addJSONFlag(cmd)
 	return cmd
 }

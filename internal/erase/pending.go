@@ -134,25 +134,20 @@ func (e *erasure) findUncollected(ctx context.Context) error {
 }
 
 func (e *erasure) watchedJobs(ctx context.Context) (watched []starrocks.Job, err error) {
-	client, configured := e.store.Client(), e.Config.Jobs.Filter()
-	databases, err := client.Databases(ctx)
+	surveyed, err := collector.Survey(ctx, e.store.Client(), e.Config.Jobs.Filter())
 	if err != nil {
 		return nil, fmt.Errorf("list databases: %w", err)
 	}
-	for _, database := range databases {
-		if !configured.MatchDatabase(database) || !e.jobs().MatchDatabase(database) {
-			continue
-		}
-		jobs, err := client.Jobs(ctx, database)
-		if ctx.Err() != nil || errors.Is(err, starrocks.ErrUnreachable) {
-			return nil, errors.Join(err, ctx.Err())
+	for _, db := range surveyed {
+		if ctx.Err() != nil || errors.Is(db.Err, starrocks.ErrUnreachable) {
+			return nil, errors.Join(db.Err, ctx.Err())
 		}
 		// A database that cannot be listed must not keep the rest from being erased, nor pass for clean.
-		if err != nil && !errors.Is(err, starrocks.ErrNotFound) {
-			e.addPending(PendingHiddenJobs, database, 1)
+		if db.Err != nil && e.jobs().MatchDatabase(db.Database) {
+			e.addPending(PendingHiddenJobs, db.Database, 1)
 		}
-		for _, job := range jobs {
-			if configured.Match(database, job.Name) && e.jobs().Match(database, job.Name) {
+		for _, job := range db.Jobs {
+			if e.jobs().Match(db.Database, job.Name) {
 				watched = append(watched, job)
 			}
 		}

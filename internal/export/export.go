@@ -31,9 +31,9 @@ type Options struct {
 	Limit  int            // the newest so many letters; 0 for all
 	Redact *redact.Reader // may be nil
 
-	BOM       bool   // start CSV with the mark by which Excel knows UTF-8
-	Delimiter string // follows each of Payloads
-	Progress  func() // if set, is called after each letter
+	BOM       bool                // start CSV with the mark by which Excel knows UTF-8
+	Delimiter string              // follows each of Payloads
+	Progress  func(letters int64) // if set, is told after each letter how many have been read
 }
 
 // Summary counts what [Write] did.
@@ -56,7 +56,7 @@ func Write(ctx context.Context, s *store.Store, w io.Writer, opts Options) (Summ
 	}
 	err = s.EachLetter(ctx, opts.Filter, opts.Limit, func(l store.TriagedLetter) error {
 		if opts.Progress != nil {
-			defer opts.Progress()
+			defer opts.Progress(e.Written + e.NoSource + 1)
 		}
 		if opts.Format == Payloads && !hasSource(l) {
 			e.NoSource++

@@ -22,8 +22,8 @@ import (
 	"github.com/srdlq/srdlq/store"
 )
 
-// MaxAttempts is how often a letter may fail before it is parked.
-const MaxAttempts = 3
+// maxAttempts is how often a letter may fail before it is parked.
+const maxAttempts = 3
 
 // Replayer replays letters. It is safe for concurrent use.
 type Replayer struct {
@@ -210,7 +210,7 @@ func (it *item) end(fate Fate, code deadletter.Code, column, why string) {
 }
 
 // spent reports whether a letter that has failed is to be parked.
-func (it *item) spent() bool { return it.Attempts+trips(it)+1 >= MaxAttempts }
+func (it *item) spent() bool { return it.Attempts+trips(it)+1 >= maxAttempts }
 
 func with(items []*item, fate Fate) []*item {
 	return slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.fate != fate })

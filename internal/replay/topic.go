@@ -20,7 +20,7 @@ const attemptHeader = "srdlq.replay.attempts"
 func trips(it *item) (n int) {
 	for _, h := range it.Headers {
 		if count, err := strconv.Atoi(string(h.Value)); h.Key == attemptHeader && err == nil {
-			n = max(n, min(count, MaxAttempts))
+			n = max(n, min(count, maxAttempts))
 		}
 	}
 	return n
@@ -81,8 +81,8 @@ func (t *topicRoute) decide(ctx context.Context, items []*item) error {
 // wrap gives an item a message that is as the job's are, or ends it.
 func (t *topicRoute) wrap(it *item) {
 	switch {
-	case trips(it) >= MaxAttempts:
-		it.end(Fails, "", "", fmt.Sprintf("The row has been replayed to a topic %d times, and has come back each time", MaxAttempts))
+	case trips(it) >= maxAttempts:
+		it.end(Fails, "", "", fmt.Sprintf("The row has been replayed to a topic %d times, and has come back each time", maxAttempts))
 	case it.message != nil:
 	case t.bare() && len(it.rows) == 1:
 		it.message = it.rows[0].text
