@@ -54,7 +54,7 @@ func (p *pass) settleTasks(ctx context.Context, j *job) error {
 		switch {
 		case t.Outcome == store.TaskCounted:
 			err = p.settleCounted(ctx, j, t)
-		case unsure[t.ID] && p.spool.has(t.ID) && (awaited || p.now.Sub(t.SeenAt) < undecidedFor): // the sum may yet come out
+		case unsure[t.ID] && p.spool.has(t.ID) && (awaited || t.worthAsking() || p.now.Sub(t.SeenAt) < undecidedFor): // it may yet be decided
 			t.GapCause = deadletter.GapFateUnknown
 		default:
 			err = p.settleUncounted(ctx, j, t, unsure[t.ID])

@@ -66,9 +66,9 @@ type Collector struct {
 	auditAt    time.Time
 	auditEvery time.Duration
 
-	hosts                             hostPaces
-	storePace, searchPace, nativePace pace
-	storeErr                          error // why storePace is resting
+	hosts                                       hostPaces
+	storePace, searchPace, nativePace, fatePace pace
+	storeErr                                    error // why storePace is resting
 }
 
 // Open locks the state directory and reads its spool. It does not connect to StarRocks.

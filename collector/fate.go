@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/starrocks/errorlog"
@@ -80,15 +81,39 @@ func (p *pass) decideOutcomes(j *job, tasks []*task) (unsure map[string]bool) {
 			rolledBack[windows[0]]++
 		}
 	}
+	unsized := sync.OnceValue(func() map[*window]bool { return p.unsizedWindows(j) })
 	for _, w := range j.ledger.open {
 		if c := contests[w]; c != nil {
 			c.refit(j.ledger)
 			c.doubt(rolledBack[w])
-			c.decide(unsure)
+			c.decide(unsure, slices.ContainsFunc(c.windows, func(w *window) bool { return unsized()[w] }))
 			p.bookClaims(j, c)
 		}
 	}
 	return unsure
+}
+
+// unsizedWindows returns those that may have counted a task whose rows nothing has numbered, and which so takes no room.
+func (p *pass) unsizedWindows(j *job) map[*window]bool {
+	unsized, drafted := map[*window]bool{}, map[string]bool{}
+	for _, t := range p.drafts[j.ID] {
+		if drafted[t.ID] = true; p.unsized(t) {
+			for _, w := range j.ledger.candidates(t) {
+				unsized[w] = true
+			}
+		}
+	}
+	for _, w := range j.ledger.open {
+		unsized[w] = unsized[w] || w.elastic || slices.ContainsFunc(w.NewLogs, func(id string) bool {
+			return !drafted[id] && (p.recent[id] == nil || p.unsized(p.recent[id]))
+		})
+	}
+	return unsized
+}
+
+func (p *pass) unsized(t *task) bool {
+	clean := t.Guess && t.FetchState == store.FetchFailed // it has no log
+	return t.Rejected == nil && t.Outcome != store.TaskRolledBack && t.FetchState != store.FetchDone && !p.spool.has(t.ID) && !clean
 }
 
 // bookClaims takes the winners' rows at once, since the next contest may share a window.
@@ -209,7 +234,9 @@ func (w *window) mayHideTasks() bool {
 // maxSubsetClaims bounds the search for the claims that add up.
 const maxSubsetClaims = 12
 
-func (c *contest) decide(unsure map[string]bool) {
+// decide goes by the sums. They prove nothing of a doubted claim beside a task that is unseen or unsized, since that may
+// have just as many rows.
+func (c *contest) decide(unsure map[string]bool, unsized bool) {
 	room, sum := roomOf(c.windows), int64(0)
 	hiding := slices.ContainsFunc(c.windows, (*window).mayHideTasks)
 	var fitting []claim
@@ -223,13 +250,13 @@ func (c *contest) decide(unsure map[string]bool) {
 		sum, exact = sum+claim.rows, exact && !claim.capped
 	}
 	chosen, found := uint(0), false
-	if sum > room {
+	if sum > room && exact {
 		chosen, found = onlySubset(fitting, room)
 	}
 	for i, claim := range fitting {
 		addsUp := sum == room && exact || found && chosen&(1<<i) != 0
 		switch {
-		case hiding && claim.doubted && claim.task.Fate == starrocks.FateUnknown: // an unseen task may have just as many rows
+		case claim.doubted && (unsized || hiding && claim.task.Fate == starrocks.FateUnknown):
 			unsure[claim.task.ID] = true
 		case addsUp, sum <= room && !claim.doubted:
 			claim.task.Outcome = store.TaskCounted

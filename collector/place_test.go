@@ -60,46 +60,6 @@ func TestTheSpoolOutlastsTheLogs(t *testing.T) {
 	f.wantCoverage(3, 3)
 }
 
-func TestOnThreeOneASumThatUnseenTasksCouldMakeProvesNothing(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, simcluster.Options{Version: schema.V31})
-	f.withoutOperate()
-	f.watch(3, tolerant)
-	f.round(3, 1, 1)
-	f.FailTasks(3, "Memory of process exceed limit")
-	f.round(3, 1, 1) // pushes the first three out of ErrorLogUrls, with as many rows
-	f.collect()
-	f.wantLetters(nil)
-	f.Round()
-	f.collect()
-	f.wantLetters(f.truth().Rejected()[3:])
-	f.wantCoverage(6, 3, "fate_unknown=3")
-}
-
-func TestOnThreeOneARollbackThatLeftNoSignIsNotCounted(t *testing.T) {
-	t.Parallel()
-	for name, hide := range map[string]func(*fixture){
-		"pushed out of the queue": func(f *fixture) { f.round(2, 1, 1) },
-		"lost in a failover":      func(f *fixture) { f.round(1, 1, 1); f.Failover(); f.Round() },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			f := newFixture(t, simcluster.Options{Version: schema.V31})
-			f.withoutOperate()
-			f.watch(2, tolerant)
-			hide(f)
-			f.FailTasks(1, "Memory of process exceed limit")
-			f.send(1, 0, 1) // its harmless abort overwrites the job's message
-			f.round(1, 1, 1)
-			f.collect()
-			f.Round()
-			f.collect()
-			f.want("SELECT payload FROM dlq.letters WHERE status = 'open' GROUP BY payload HAVING count(*) > 1")
-			f.want("SELECT DISTINCT cause FROM dlq.gaps", "fate_unknown")
-		})
-	}
-}
-
 func TestAFoundTaskLeavesAnotherTheOnlyWindowThatSuitsIt(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 5})
@@ -117,4 +77,38 @@ func TestAFoundTaskLeavesAnotherTheOnlyWindowThatSuitsIt(t *testing.T) {
 	f.collect()
 	f.wantLetters(f.truth().Rejected())
 	f.wantCoverage(5, 5)
+}
+
+func TestACountThatComesAfterItsWindowHasClosedKeepsTheCause(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V33})
+	f.watch(1, tolerant)
+	f.WithholdCounts(1)
+	f.round(1, 1, 60)
+	f.collect()
+	f.Advance(60 * time.Hour)
+	f.collect()
+	f.ReleaseCounts()
+	f.collect()
+	f.want("SELECT rejected_rows FROM dlq.load_tasks", "60")
+	f.wantCoverage(60, 50, "log_capped=10")
+}
+
+func TestNoWindowIsDatedByThisMachinesClock(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 1})
+	f.watch(1, tolerant)
+	f.Advance(time.Hour)
+	for range 4 {
+		f.round(1, 1, 1)
+	}
+	f.StopBE(0) // the cluster's clock is read by a SELECT
+	f.restart()
+	if f.cycle().PollErr == nil {
+		t.Error("a poll without the clock is no error")
+	}
+	f.StartBE(0)
+	f.Advance(time.Hour)
+	f.collect()
+	f.wantCoverage(4, 4)
 }

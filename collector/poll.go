@@ -25,7 +25,8 @@ const clockSlack = 3 * time.Second
 // poll reads the tasks and then the jobs. In that order, every task listed is already in the counters that follow.
 func (c *Collector) poll(ctx context.Context) error {
 	clockErr := c.client.SyncClock(ctx)
-	if errors.Is(clockErr, starrocks.ErrUnreachable) || errors.Is(clockErr, starrocks.ErrLogin) {
+	// A window dated by this machine's clock would not be found by its tasks' times.
+	if errors.Is(clockErr, starrocks.ErrUnreachable) || errors.Is(clockErr, starrocks.ErrLogin) || !c.client.ClockSynced() {
 		return noPollError{clockErr}
 	}
 	databases, err := matchingDatabases(ctx, c.client, c.opts.Jobs)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/starrocks"
 )
 
@@ -19,7 +20,8 @@ const (
 
 // search looks for the tasks behind rows that no task explains, and reports whether there is more to do at once.
 func (c *Collector) search(ctx context.Context) bool {
-	more := c.searchNative(ctx)
+	more := c.askFates(ctx)
+	more = c.searchNative(ctx) || more
 	now := c.client.Now()
 	s := sweep{Collector: c, windows: map[int64][]*window{}, databases: map[string]bool{}}
 	for _, j := range c.jobs {
@@ -51,6 +53,29 @@ func (c *Collector) search(ctx context.Context) bool {
 		}
 	}
 	return more || found
+}
+
+func (t *task) worthAsking() bool { return t.Fate == starrocks.FateUnknown && !t.asked }
+
+// askFates looks up by label the tasks that the counters do not decide, and reports whether it learnt of any.
+func (c *Collector) askFates(ctx context.Context) (learnt bool) {
+	began, reachable := time.Now(), c.fatePace.ready()
+	for _, t := range c.queue {
+		if t.GapCause != deadletter.GapFateUnknown || !t.worthAsking() || reachable && time.Since(began) > fetchBudget {
+			continue
+		}
+		if t.asked = true; !reachable {
+			continue
+		}
+		var err error
+		if t.Fate, err = c.client.TaskFate(ctx, t.Database, t.Label); err != nil {
+			c.log.Debug().Err(err).Msg("cannot ask for the fate of a task")
+			c.fatePace.rest(began, searchShare)
+			reachable = false
+		}
+		learnt = learnt || t.Fate != starrocks.FateUnknown
+	}
+	return learnt
 }
 
 // sweep is one search, for all the windows that are due.

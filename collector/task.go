@@ -27,6 +27,7 @@ type task struct {
 	native    int64       // its rows in _statistics_.rejected_records
 	recount   bool        // it has letters that its row does not count
 	suspected bool        // it is a guess, and its job has rows that it could explain
+	asked     bool        // the FE has been asked for its fate
 
 	// What the last attempt at its log came to.
 	failure  deadletter.GapCause

@@ -13,6 +13,9 @@ const clockTolerance = 2 * time.Second
 // Now returns the cluster's time in UTC, as of the last [Client.SyncClock]. Agents on different machines agree on it.
 func (c *Client) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())).UTC() }
 
+// ClockSynced reports whether [Client.Now] is the cluster's time yet, and not this machine's.
+func (c *Client) ClockSynced() bool { return c.zone.Load() != nil }
+
 // SyncClock reads the cluster's clock and time zone. It also serves to check the connection.
 func (c *Client) SyncClock(ctx context.Context) error {
 	type reading struct {

@@ -112,7 +112,7 @@ DISTRIBUTED BY HASH (`job_id`) BUCKETS 4{properties};
 
 -- A folded window is already counted in its job's archive, so no view may show it or anything joined to it.
 -- A recovered window has all its rows. Any other has those of its tasks, less those that proved to be a neighbour's.
--- Rows that no task accounts for are put down to a task of unknown size if there is one, an unread log first.
+-- Rows that no task accounts for are put down to one that may have more than it has booked, an unread log first.
 CREATE VIEW IF NOT EXISTS {db}.`window_coverage` AS
 SELECT c.`job_id`, c.`seq`, c.`db_name`, c.`job_name`, c.`table_name`, c.`kind`, c.`epoch`, c.`started_at`, c.`ended_at`,
   c.`from_offsets`, c.`to_offsets`, c.`total_rows`, c.`loaded_rows`, c.`unselected_rows`, c.`skipped_offsets`,
@@ -135,8 +135,10 @@ FROM (
     SELECT `job_id`, `window_seq`, sum(`accounted_rows`) AS `accounted`,
       sum(least(`captured_rows`, `accounted_rows`)) AS `captured`,
       sum(least(`replayable_rows`, `accounted_rows`)) AS `replayable`,
-      min(CASE WHEN (`rejected_rows` IS NULL OR `outcome` = 'unknown') AND `gap_cause` <> 'log_capped' THEN `gap_cause` END) AS `unread_cause`,
-      min(CASE WHEN `rejected_rows` IS NULL OR `outcome` = 'unknown' THEN `gap_cause` END) AS `any_cause`
+      min(CASE WHEN (`rejected_rows` IS NULL OR `rejected_rows` > `accounted_rows` OR `outcome` = 'unknown')
+        AND `gap_cause` <> 'log_capped' THEN `gap_cause` END) AS `unread_cause`,
+      min(CASE WHEN `rejected_rows` IS NULL OR `rejected_rows` > `accounted_rows` OR `outcome` = 'unknown'
+        THEN `gap_cause` END) AS `any_cause`
     FROM {db}.`load_tasks` WHERE `window_seq` IS NOT NULL GROUP BY `job_id`, `window_seq`
   ) t ON t.`job_id` = w.`job_id` AND t.`window_seq` = w.`seq`
   LEFT JOIN {db}.`recoveries` r

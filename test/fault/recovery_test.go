@@ -51,7 +51,9 @@ func (r *run) awaitPosition(j *job, partition int, offset int64) {
 		if harness.Int(last, "next_offset") == offset && harness.Int(last, "rejected_total") == r.truth(j).Counts.Filtered {
 			return nil
 		}
-		r.Sim.Advance(lease) // a window without rejected rows is stored once a minute
+		// A window without rejected rows is stored once a minute. Small steps keep the lease where it is: a new holder
+		// may replace the window that shows the move, which is then one that no poll saw.
+		r.Sim.Advance(lease / 8)
 		return fmt.Errorf("the last window of %s is %v", j.Name, last)
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/srdlq/srdlq/test/simcluster/schema"
 )
 
 // reply is an HTTP response, held back until the hook has seen the request done.
@@ -145,7 +147,9 @@ func (c *Cluster) loadState(r *http.Request) reply {
 	}
 	fields := Row{"status": "OK", "code": "0", "msg": "Success", "message": "OK", "state": "UNKNOWN"}
 	if l := d.labels[label]; l != nil {
-		fields["state"], fields["reason"] = string(l.status), l.reason
+		if fields["state"] = string(l.status); c.since(schema.V35) {
+			fields["reason"] = l.reason
+		}
 	}
 	return jsonReply(http.StatusOK, fields)
 }

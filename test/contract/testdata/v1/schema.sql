@@ -223,8 +223,10 @@ FROM (
     SELECT `job_id`, `window_seq`, sum(`accounted_rows`) AS `accounted`,
       sum(least(`captured_rows`, `accounted_rows`)) AS `captured`,
       sum(least(`replayable_rows`, `accounted_rows`)) AS `replayable`,
-      min(CASE WHEN (`rejected_rows` IS NULL OR `outcome` = 'unknown') AND `gap_cause` <> 'log_capped' THEN `gap_cause` END) AS `unread_cause`,
-      min(CASE WHEN `rejected_rows` IS NULL OR `outcome` = 'unknown' THEN `gap_cause` END) AS `any_cause`
+      min(CASE WHEN (`rejected_rows` IS NULL OR `rejected_rows` > `accounted_rows` OR `outcome` = 'unknown')
+        AND `gap_cause` <> 'log_capped' THEN `gap_cause` END) AS `unread_cause`,
+      min(CASE WHEN `rejected_rows` IS NULL OR `rejected_rows` > `accounted_rows` OR `outcome` = 'unknown'
+        THEN `gap_cause` END) AS `any_cause`
     FROM `dlq`.`load_tasks` WHERE `window_seq` IS NOT NULL GROUP BY `job_id`, `window_seq`
   ) t ON t.`job_id` = w.`job_id` AND t.`window_seq` = w.`seq`
   LEFT JOIN `dlq`.`recoveries` r
