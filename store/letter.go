@@ -200,16 +200,16 @@ func (s *Store) BlockingLetters(ctx context.Context, jobIDs []int64) ([]LetterRe
 // ClearLetters sets the outcome of letters to cleared, except those whose rows recovery has found among the rejected.
 func (s *Store) ClearLetters(ctx context.Context, ids []string) error {
 	for batch := range slices.Chunk(ids, starrocks.MaxListItems) {
-		if err := s.clearWhere(ctx, starrocks.SQL("`id` IN (?) AND `window_seq` IS NULL", batch)); err != nil {
+		if err := s.clearWhere(ctx, false, starrocks.SQL("`id` IN (?) AND `window_seq` IS NULL", batch)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) clearWhere(ctx context.Context, condition starrocks.Raw) error {
-	_, err := s.client.Exec(ctx, "UPDATE ? SET `outcome` = ?, `cleared_at` = ? WHERE ?",
-		s.Table("dead_letters"), deadletter.OutcomeCleared, s.client.Now(), condition)
+func (s *Store) clearWhere(ctx context.Context, reread bool, condition starrocks.Raw) error {
+	_, err := s.client.Exec(ctx, "UPDATE ? SET `outcome` = ?, `cleared_at` = ?, `reread` = ? WHERE ?",
+		s.Table("dead_letters"), deadletter.OutcomeCleared, s.client.Now(), reread, condition)
 	if err != nil {
 		return fmt.Errorf("clear letters: %w", err)
 	}

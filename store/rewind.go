@@ -48,7 +48,7 @@ func (s *Store) ClearReread(ctx context.Context, jobID int64, r Rewind) error {
 	for batch := range slices.Chunk(covered, starrocks.MaxListItems) {
 		conditions = append(conditions, starrocks.SQL("(l.window_seq IS NULL AND t.window_seq IN (?))", batch))
 	}
-	return s.clearWhere(ctx, starrocks.SQL("`id` IN (SELECT l.id FROM ? l LEFT JOIN ? t ON t.task_id = l.task_id"+
+	return s.clearWhere(ctx, true, starrocks.SQL("`id` IN (SELECT l.id FROM ? l LEFT JOIN ? t ON t.task_id = l.task_id"+
 		" WHERE l.job_id = ? AND l.outcome IN (?) AND l.`status` = ? AND coalesce(l.window_seq, t.window_seq) < ? AND (?))",
 		s.Table("letters"), s.Table("load_tasks"), jobID,
 		[]deadletter.Outcome{deadletter.OutcomeRejected, deadletter.OutcomeDropped}, deadletter.StatusOpen, r.Seq,

@@ -146,7 +146,7 @@ func (b *batch) noteWindow(w *window) {
 		return
 	}
 	// The fault may be this window's alone, and must not hold up the job's others.
-	w.job.failing[w.Seq] = w.job.failing[w.Seq].prolong(w.err)
+	w.job.failing[w.Seq] = w.job.failing[w.Seq].prolong(w.err, longestFailingWait)
 }
 
 // awaitCycle returns when no cycle that began before it is still storing letters.

@@ -119,7 +119,9 @@ func (d *decision) run(ctx context.Context) (err error) {
 	if err := d.survey(ctx); err != nil {
 		return err
 	}
-	if d.suspects() < d.RejectedRows && len(d.clues) > len(d.seen) {
+	// Likeness to a logged row decides only if no other row has it, and one that the judge lets pass may.
+	byLikeness := d.sample.letters == d.RejectedRows && d.count(confirmed) < d.RejectedRows && len(d.clues) > 0
+	if byLikeness || d.suspects() < d.RejectedRows && len(d.clues) > len(d.seen) {
 		d.wide = true
 		if err := d.scan(ctx); err != nil {
 			return err

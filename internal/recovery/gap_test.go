@@ -274,3 +274,18 @@ func TestLetterThatRetentionRemovedDoesNotComeBack(t *testing.T) {
 	f.recover()
 	f.wantGaps("letters_removed=20")
 }
+
+func TestASpentTrialBudgetIsAGapAndNoGuess(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{})
+	f.opts.Budget.TrialBytes = 10
+	f.AcceptValue("amount", "twelve", "12")
+	f.RejectValue("amount", "13")
+	f.send(0, f.rows("1", "twelve", "13", "many")...)
+	f.Round()
+	f.ExpireLogs()
+	f.recover()
+	f.wantGaps("over_budget=2")
+	f.fill(recovery.Selection{})
+	f.wantAll(2)
+}

@@ -144,3 +144,19 @@ func TestHalfOfALoanIsUndone(t *testing.T) {
 	f.recover()
 	f.wantAll(3)
 }
+
+func TestLettersThatARewindClearedStillGetTheirRows(t *testing.T) {
+	everywhere(t, []string{"json", "csv"}, func(t *testing.T, s spec) {
+		f := newFixture(t, s)
+		f.burst(70)
+		f.collect()
+		f.seek(0, 0)
+		f.collect()
+		f.Drain()
+		f.collect()
+		f.collect()
+		f.want("SELECT count(*) FROM dlq.letters WHERE status = 'cleared'", "50")
+		f.recover()
+		f.want("SELECT concat(status, ' ', count(*), ' ', count(DISTINCT kafka_offset)) FROM dlq.letters GROUP BY status", "open 70 70", "cleared 70 70")
+	})
+}

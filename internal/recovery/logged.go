@@ -19,7 +19,8 @@ const (
 	publishWithin = time.Hour
 )
 
-// loggedRow is a letter from a log or from StarRocks' own table whose row has not been found yet.
+// loggedRow is a letter from a log or from StarRocks' own table whose row has not been found yet. A rewind may
+// have cleared it.
 type loggedRow struct {
 	store.LetterRow
 	// Home is the window in which the collector put its task, or 0. Tasks carry no offsets, so unless the task is Pinned
@@ -38,7 +39,7 @@ func (l loggedRow) mayLieIn(w store.Window) bool {
 func (r *Recoverer) eachLogged(ctx context.Context, condition starrocks.Raw, limit int64, each func(loggedRow) error) error {
 	query := starrocks.SQL(`SELECT ?, t.window_seq AS home, (w.rejected_rows > 0 AND locate(d.task_id, w.new_logs) > 0) AS pinned
 FROM ? d LEFT JOIN ? t ON t.task_id = d.task_id LEFT JOIN ? w ON w.job_id = t.job_id AND w.seq = t.window_seq
-WHERE d.outcome = ? AND d.window_seq IS NULL AND ? ORDER BY d.id LIMIT ?`,
+WHERE (d.outcome = ? OR d.reread) AND d.window_seq IS NULL AND ? ORDER BY d.id LIMIT ?`,
 		starrocks.Columns[store.LetterRow]("d"), r.Store.Table("dead_letters"), r.Store.Table("load_tasks"), r.Store.Table("job_windows"),
 		deadletter.OutcomeRejected, condition, limit)
 	if err := starrocks.Scan(ctx, r.client, query, each); err != nil {
@@ -92,7 +93,7 @@ func (b *batch) readSamples(ctx context.Context) (map[windowKey]*sample, error) 
 	}
 	home := among("t.job_id", "t.window_seq", keysOf(b.windows))
 	counts, err := starrocks.Select[count](ctx, b.client, `SELECT t.job_id, t.window_seq AS seq, d.error_code, d.error_column, count(*) AS letters,
-  sum(CASE WHEN d.outcome = ? AND coalesce(d.window_seq, t.window_seq) = t.window_seq THEN 1 ELSE 0 END) AS here
+  sum(CASE WHEN (d.outcome = ? OR d.reread) AND coalesce(d.window_seq, t.window_seq) = t.window_seq THEN 1 ELSE 0 END) AS here
 FROM ? d JOIN ? t ON t.task_id = d.task_id WHERE ? GROUP BY t.job_id, t.window_seq, d.error_code, d.error_column`,
 		deadletter.OutcomeRejected, b.Store.Table("dead_letters"), b.Store.Table("load_tasks"), home)
 	if err != nil {

@@ -70,13 +70,19 @@ type outage struct {
 	err error
 }
 
+// The longest waits between attempts. One at a failing window reads all of it and may make a scratch table.
+const (
+	longestOutageWait  = 2 * time.Minute
+	longestFailingWait = time.Hour
+)
+
 // prolong returns the outage, a new one if it is nil, after one more failure.
-func (o *outage) prolong(err error) *outage {
+func (o *outage) prolong(err error, longest time.Duration) *outage {
 	if o == nil {
 		o = &outage{}
 	}
 	o.err = err
-	o.rest(250*time.Millisecond, 2*time.Minute)
+	o.rest(250*time.Millisecond, longest)
 	return o
 }
 
@@ -113,5 +119,5 @@ func (r *Recoverer) noteAttempt(j *job, source starrocks.Source, err error) {
 	case state == deadletter.RecoveryKafkaUnreachable:
 		name = brokersOf(source)
 	}
-	j.outage, r.outages[name] = name, r.outages[name].prolong(err)
+	j.outage, r.outages[name] = name, r.outages[name].prolong(err, longestOutageWait)
 }

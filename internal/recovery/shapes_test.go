@@ -69,3 +69,23 @@ func newShapedFixture(t *testing.T, s spec, primaryKey bool) *fixture {
 	f.collect()
 	return f
 }
+
+func TestALoadedRowThatLooksLikeTheLoggedOneIsNoLetter(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{columns: ", made DATETIME NULL, share INT NOT NULL", clauses: "COLUMNS (id, amount, note, made, qty, share = nullif(qty, 0))"})
+	f.send(0, `{"id":1,"amount":5,"note":"a","made":"2024-01-01 10:00:00","qty":0}`,
+		`{"id":1,"amount":5,"note":"a","made":"2024-01-02 11:00","qty":3}`) // the judge is unsure of this date
+	f.Round()
+	f.recover()
+	f.wantAll(1)
+}
+
+func TestARowInAMessageThatIsTooLargeKeepsItsText(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{properties: `, "json_root" = "$.a"`})
+	f.opts.MaxEntryBytes = 200
+	f.send(0, `{"schema":"`+strings.Repeat("s", 300)+`","a":`+f.row(1, "many")+`}`)
+	f.Round()
+	f.recover()
+	f.want("SELECT concat_ws(' ', kafka_offset, payload_kind, payload) FROM dlq.dead_letters", "0 row "+f.row(1, "many"))
+}

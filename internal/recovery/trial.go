@@ -20,8 +20,7 @@ func (d *decision) askStarRocks(ctx context.Context) error {
 	judged, addsUp := slices.Clone(d.findings), d.count(accused|confirmed) == d.RejectedRows && d.explainsSample()
 	t := hearing{decision: d}
 	err := t.run(ctx)
-	state := stateOf(err)
-	if err == nil || state != deadletter.RecoveryNeedsTrial && state != deadletter.RecoveryOverBudget || !addsUp || t.overruled {
+	if err == nil || stateOf(err) != deadletter.RecoveryNeedsTrial || !addsUp || t.overruled {
 		return err
 	}
 	d.findings, d.tooMany = judged, d.tooMany || t.rescanned

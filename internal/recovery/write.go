@@ -69,7 +69,7 @@ func (b *batch) writeWindow(ctx context.Context, w *window, rereads []store.Rewi
 		if slices.ContainsFunc(rereads, func(r store.Rewind) bool { return reread(r, w.Seq, f.place) }) && letter.match.id == "" {
 			letter.Outcome = deadletter.OutcomeCleared
 		}
-		if b.MaxEntryBytes > 0 && int64(len(letter.Payload)) > b.MaxEntryBytes {
+		if b.oversize(letter.Payload) {
 			if letter.Payload, letter.PayloadKind = nil, deadletter.PayloadNone; letter.match.id == "" && !f.is(dropped) {
 				rec.OversizeRows++
 				rec.Unreplayable++
@@ -96,6 +96,10 @@ func (b *batch) writeWindow(ctx context.Context, w *window, rereads []store.Rewi
 	})
 }
 
+func (b *batch) oversize(payload []byte) bool {
+	return b.MaxEntryBytes > 0 && int64(len(payload)) > b.MaxEntryBytes
+}
+
 func (b *batch) newLetter(w *window, f finding, row judge.Row, m *kafka.Record) deadletter.Letter {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	code := cmp.Or(row.Code, deadletter.Unknown)
@@ -107,7 +111,7 @@ func (b *batch) newLetter(w *window, f finding, row judge.Row, m *kafka.Record) 
 		Code: code, Column: row.Column, Message: row.Message,
 		Payload: bytes.Clone(row.Text), PayloadKind: deadletter.PayloadRow, Origin: kafka.Origin(w.def.Source.Topic, m, f.index),
 	}
-	if row.Whole {
+	if row.Whole && !b.oversize(m.Value) { // a row under a json_root can be far smaller than its message
 		letter.Payload, letter.PayloadKind = bytes.Clone(m.Value), deadletter.PayloadMessage
 	}
 	if f.is(dropped) {
@@ -158,6 +162,9 @@ func (b *batch) flush(ctx context.Context) error {
 func (p pendingLetter) mergedInto(was facts) deadletter.Letter {
 	l := p.Letter
 	l.ID, l.TaskID, l.TaskLabel, l.RejectedAt, l.CollectedAt, l.Evidence = was.ID, was.TaskID, was.TaskLabel, was.RejectedAt, was.CollectedAt, was.Evidence
+	if was.Reread {
+		l.Outcome = deadletter.OutcomeCleared
+	}
 	sameFault := was.Code == l.Code && was.Column == l.Column
 	if p.match.byContent && (!p.namesValue || !sameFault) || l.Message == "" || l.Message == unworded {
 		l.GroupID, l.Code, l.Column, l.Message = was.GroupID, was.Code, was.Column, was.Message
@@ -177,6 +184,7 @@ type facts struct {
 	Code        deadletter.Code     `json:"error_code"`
 	Column      string              `json:"error_column"`
 	Message     string              `json:"error_message"`
+	Reread      bool                `json:"reread"`
 }
 
 func (r *Recoverer) readFacts(ctx context.Context, ids []string) (map[string]facts, error) {

@@ -1,4 +1,5 @@
--- Facts: one row for each rejected row.
+-- Facts: one row for each rejected row. reread tells a letter that a rewind cleared from one that was blocking, until
+-- recovery has found its row.
 CREATE TABLE IF NOT EXISTS {db}.`dead_letters` (
   `id`                 VARCHAR(64)      NOT NULL,
   `group_id`           VARCHAR(64)      NOT NULL,
@@ -12,6 +13,7 @@ CREATE TABLE IF NOT EXISTS {db}.`dead_letters` (
   `rejected_at`        DATETIME         NOT NULL,
   `collected_at`       DATETIME         NOT NULL,
   `cleared_at`         DATETIME         NULL,
+  `reread`             BOOLEAN          NULL,
   `outcome`            VARCHAR(32)      NOT NULL,
   `evidence`           VARCHAR(32)      NOT NULL,
   `error_code`         VARCHAR(32)      NOT NULL,

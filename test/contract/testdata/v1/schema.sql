@@ -22,6 +22,7 @@ CREATE TABLE IF NOT EXISTS `dlq`.`dead_letters` (
   `rejected_at`        DATETIME         NOT NULL,
   `collected_at`       DATETIME         NOT NULL,
   `cleared_at`         DATETIME         NULL,
+  `reread`             BOOLEAN          NULL,
   `outcome`            VARCHAR(32)      NOT NULL,
   `evidence`           VARCHAR(32)      NOT NULL,
   `error_code`         VARCHAR(32)      NOT NULL,
