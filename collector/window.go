@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
+	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
 
@@ -53,12 +54,33 @@ func (p *pass) closeWindows(ctx context.Context, j *job) ([]snapshot, error) {
 		if err := p.followRewind(ctx, j, w); err != nil {
 			return nil, err
 		}
+		if err := p.excuseUnstuck(ctx, &w); err != nil {
+			return nil, err
+		}
 		w.TableSchemaID = j.schema.ID
 		p.saveDefinitions(j, w)
 		p.addWindow(j, w)
 		l.head, before = &w, &snapshots[i]
 	}
 	return nil, nil
+}
+
+// excuseUnstuck takes from a window's skipped offsets those whose messages srdlq has loaded or stored as letters.
+func (p *pass) excuseUnstuck(ctx context.Context, w *store.Window) error {
+	if w.SkippedOffsets == 0 {
+		return nil
+	}
+	type unstuck struct {
+		Partition int32 `json:"kafka_partition"`
+		From      int64 `json:"from_offset"`
+		To        int64 `json:"to_offset"`
+	}
+	query := starrocks.SQL("SELECT ? FROM ? WHERE job_id = ?", starrocks.Columns[unstuck](), p.store.Table("skipped_ranges"), w.JobID)
+	return starrocks.Scan(ctx, p.client, query, func(u unstuck) error {
+		shared := min(u.To, w.To[u.Partition]) - max(u.From, w.From[u.Partition])
+		w.SkippedOffsets = max(w.SkippedOffsets-max(shared, 0), 0)
+		return nil
+	})
 }
 
 // unsettled leaves out the snapshots that the checkpoint already covers, as after a crash or another agent's turn.
