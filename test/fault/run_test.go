@@ -30,6 +30,7 @@ type setup struct {
 	Earlier bool // the jobs reject rows before the first agent starts
 	Gentle  bool // no fault destroys evidence
 	Recover bool // kafka.recover
+	Even    bool // most tasks reject one row, so that the wrong logs often add up
 	WriteBy string
 }
 
@@ -55,7 +56,7 @@ func drawSetup(r *run) setup {
 	if s.Version == schema.V42 {
 		s.RejectedRecordSync, s.RandomLogSuffix, s.BEAuth = r.chance(60), r.chance(30), r.chance(30)
 	}
-	s.Recover = r.chance(50)
+	s.Recover, s.Even = r.chance(50), r.chance(30)
 	return s
 }
 

@@ -81,6 +81,9 @@ func (r *run) send() {
 	first, partitions := r.rng.IntN(j.Partitions), 1+r.rng.IntN(j.Partitions)
 	for i := range partitions {
 		good, bad := pick(r, 0, 1, 3, 6), pick(r, 0, 1, 1, 1, 2, 2, 3, 5)
+		if r.Even {
+			bad = 1
+		}
 		if r.chance(4) {
 			bad = 48 + r.rng.IntN(12)
 		}
