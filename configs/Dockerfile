@@ -14,7 +14,7 @@ RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /out/u
 FROM scratch
 COPY --from=build /out /
 USER 65532:65532
-ENV XDG_STATE_HOME=/var/lib PATH=/usr/bin
+ENV XDG_STATE_HOME=/var/lib TMPDIR=/var/lib/srdlq PATH=/usr/bin
 VOLUME /var/lib/srdlq
 ENTRYPOINT ["srdlq"]
 CMD ["run"]

@@ -38,7 +38,7 @@ func (t *Test) prepare(ctx context.Context) (err error) {
 			t.made.databases = append(t.made.databases, database)
 		}
 		if errors.Is(err, starrocks.ErrDenied) {
-			return fmt.Errorf("create database %s: %w: run the self-test as a user with the role db_admin", database, err)
+			return fmt.Errorf("user %s may not create databases: run the self-test as a user with the role db_admin", t.client.User())
 		} else if err != nil {
 			return fmt.Errorf("create database %s: %w", database, err)
 		}

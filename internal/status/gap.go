@@ -12,7 +12,7 @@ var gapMeanings = map[deadletter.GapCause]string{
 	deadletter.GapUnreachable:   "the BE that holds the log does not answer. Check that it is up, and starrocks.host_rewrites if it names a pod.",
 	deadletter.GapNeverSeen:     "the task left StarRocks' lists before a poll saw it. Poll more often, or add the optional grants of `srdlq schema --grants`.",
 	deadletter.GapLogNotFound:   "the task is known, but no BE was found that holds its log.",
-	deadletter.GapFateUnknown:   "a log was read, but StarRocks does not say whether its task was rolled back.",
+	deadletter.GapFateUnknown:   "a log was read, but StarRocks does not say whether its task was rolled back. The optional grants of `srdlq schema --grants` let srdlq ask.",
 	deadletter.GapLogTooLarge:   "the log is larger than limits.log_size.",
 	deadletter.GapEntryTooLarge: "the row is larger than limits.entry_size.",
 	deadletter.GapSpoolFull:     "the spool had reached limits.spool_size while the store took no writes.",
