@@ -56,6 +56,8 @@ func (p *pass) settleTasks(ctx context.Context, j *job) error {
 			err = p.settleCounted(ctx, j, t)
 		case unsure[t.ID] && p.spool.has(t.ID) && (awaited || t.worthAsking() || p.now.Sub(t.SeenAt) < undecidedFor): // it may yet be decided
 			t.GapCause = deadletter.GapFateUnknown
+		case t.hopeless && t.worthAsking(): // if it was counted, native records may yet supply its rows
+			t.GapCause = t.failure
 		default:
 			err = p.settleUncounted(ctx, j, t, unsure[t.ID])
 		}

@@ -113,4 +113,27 @@ func TestOnThreeOneOnlyAnAbortedTaskStaysInDoubt(t *testing.T) {
 	f.round(2, 1, 2)
 	f.collect()
 	f.wantCoverage(5, 4, "fate_unknown=1")
+
+	f.Advance(2 * time.Minute)
+	f.restart() // as under cron, where every run asks anew
+	f.collect()
+	f.want("SELECT task_id FROM dlq.load_tasks WHERE fetch_state = 'pending'")
+}
+
+func TestNativeRecordsServeATaskWhoseLogAndFateWereLost(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V42, RejectedRecordSync: true})
+	f.withoutOperate()
+	f.exec("GRANT SELECT ON TABLE _statistics_.rejected_records TO USER watcher")
+	f.watch(1, tolerant+`, "log_rejected_record_num" = "-1"`)
+	f.round(1, 1, 2)
+	f.WipeTasks()
+	f.ExpireLogs()
+	f.collect()
+	f.wantCoverage(2, 0, "log_expired=2")
+	f.FlushRejectedRecords()
+	f.restart()
+	f.collect()
+	f.wantLetters(f.truth().Rejected())
+	f.wantCoverage(2, 2)
 }

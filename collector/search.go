@@ -8,6 +8,7 @@ import (
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/starrocks"
+	"github.com/srdlq/srdlq/store"
 )
 
 const (
@@ -55,16 +56,20 @@ func (c *Collector) search(ctx context.Context) bool {
 	return more || found
 }
 
-func (t *task) worthAsking() bool { return t.Fate == starrocks.FateUnknown && !t.asked }
+func (t *task) worthAsking() bool {
+	return t.Outcome == store.TaskUnknown && t.Fate == starrocks.FateUnknown && !t.asked
+}
 
-// askFates looks up by label the tasks that the counters do not decide, and reports whether it learnt of any.
-func (c *Collector) askFates(ctx context.Context) (learnt bool) {
+// askFates looks up by label the tasks that the counters do not decide, or that have no log to be decided by. It reports
+// whether there were any, since they wait for it.
+func (c *Collector) askFates(ctx context.Context) (asked bool) {
 	began, reachable := time.Now(), c.fatePace.ready()
 	for _, t := range c.queue {
-		if t.GapCause != deadletter.GapFateUnknown || !t.worthAsking() || reachable && time.Since(began) > fetchBudget {
+		waits := t.worthAsking() && (t.GapCause == deadletter.GapFateUnknown || t.hopeless)
+		if !waits || reachable && time.Since(began) > fetchBudget {
 			continue
 		}
-		if t.asked = true; !reachable {
+		if t.asked, asked = true, true; !reachable {
 			continue
 		}
 		var err error
@@ -73,9 +78,8 @@ func (c *Collector) askFates(ctx context.Context) (learnt bool) {
 			c.fatePace.rest(began, searchShare)
 			reachable = false
 		}
-		learnt = learnt || t.Fate != starrocks.FateUnknown
 	}
-	return learnt
+	return asked
 }
 
 // sweep is one search, for all the windows that are due.
