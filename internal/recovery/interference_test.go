@@ -2,6 +2,7 @@ package recovery_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -159,4 +160,40 @@ func TestLettersThatARewindClearedStillGetTheirRows(t *testing.T) {
 		f.recover()
 		f.want("SELECT concat(status, ' ', count(*), ' ', count(DISTINCT kafka_offset)) FROM dlq.letters GROUP BY status", "open 70 70", "cleared 70 70")
 	})
+}
+
+func TestTasksInEachOthersWindowsCountWhenOneWindowIsLost(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	for range 2 {
+		f.burst(3)
+		f.collect()
+	}
+	f.must(f.Exec("UPDATE dlq.job_windows SET new_logs = NULL WHERE seq > 0", "UPDATE dlq.load_tasks SET window_seq = 5 - window_seq WHERE window_seq IN (2, 3)"))
+	f.must(f.DeleteRecords("orders", 0, 1))
+	for range 3 {
+		f.recover()
+	}
+	f.want("SELECT state FROM dlq.recoveries", "offsets_expired", "done")
+	f.want("SELECT count(*) FROM dlq.dead_letters", "6")
+	f.want("SELECT concat_ws(' ', rejected, captured, missing) FROM dlq.coverage", "6 6 0")
+	f.wantGaps()
+}
+
+func TestALetterThatOnlyOneWindowCanHoldChoosesFirst(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	for range 2 {
+		f.send(0, "1,1,n", "2,twin,n")
+		f.Round()
+		f.collect()
+	}
+	// Ids are random, and the letter with the lower one is read first.
+	first := f.query("SELECT task_id FROM dlq.dead_letters ORDER BY id")[0]["task_id"]
+	f.must(f.Exec(fmt.Sprintf("UPDATE dlq.job_windows SET new_logs = NULL WHERE locate('%s', new_logs) > 0", first),
+		fmt.Sprintf("UPDATE dlq.load_tasks SET window_seq = 5 - window_seq WHERE task_id = '%s'", first)))
+	ids := f.column("SELECT id FROM dlq.dead_letters")
+	f.recover()
+	f.want("SELECT id FROM dlq.dead_letters", ids...)
+	f.wantAll(2)
 }

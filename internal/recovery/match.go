@@ -21,9 +21,31 @@ type match struct {
 
 // claim is a logged letter that looks for its row in one window.
 type claim struct {
-	id      string
-	keys    []judge.Key
-	foreign bool // the collector put its task in another window
+	id   string
+	keys []judge.Key
+	tie  tie
+}
+
+// tie is how surely a letter's task is of a window, the surest first.
+type tie int
+
+const (
+	pinnedHere tie = iota // no other window can have its row
+	placedHere
+	unplaced // its task has no window, or no row yet
+	placedElsewhere
+)
+
+func (l loggedRow) tieTo(seq int64) tie {
+	switch {
+	case l.Home == 0:
+		return unplaced
+	case l.Home != seq:
+		return placedElsewhere
+	case l.Pinned:
+		return pinnedHere
+	}
+	return placedHere
 }
 
 // matcher pairs the letters and the rows of one window.
@@ -33,7 +55,7 @@ type matcher struct {
 	rows   map[judge.Key][]int32 // the findings that have a key of some claim
 }
 
-// match gives logged letters their rows, as multisets and by the strongest keys first.
+// match gives logged letters their rows, as multisets. Among keys that are about as good, the surest tie goes first.
 func (b *batch) match(ctx context.Context, windows []*window) error {
 	matchers, err := b.readClaims(ctx, windows)
 	if err != nil {
@@ -47,16 +69,20 @@ func (b *batch) match(ctx context.Context, windows []*window) error {
 	}
 	taken := map[string]bool{}
 	for _, round := range []struct {
-		foreign  bool
 		from, to judge.Strength
+		loosest  tie
 	}{
-		{false, judge.ByPlaceAndText, judge.ByValues},
-		{true, judge.ByPlaceAndText, judge.ByValues},
-		{false, judge.ByPlainValues, judge.ByNothing},
+		{judge.ByPlaceAndText, judge.ByPlace, placedElsewhere},
+		{judge.ByText, judge.BySimilarText, placedElsewhere},
+		{judge.ByValues, judge.ByValues, placedElsewhere},
+		{judge.ByPlainValues, judge.ByQuotedValue, unplaced},
+		{judge.ByKind, judge.ByNothing, unplaced},
 	} {
-		for strength := round.from; strength <= round.to; strength++ {
-			for _, m := range matchers {
-				m.pair(round.foreign, strength, taken)
+		for tie := pinnedHere; tie <= round.loosest; tie++ {
+			for strength := round.from; strength <= round.to; strength++ {
+				for _, m := range matchers {
+					m.pair(tie, strength, taken)
+				}
 			}
 		}
 	}
@@ -85,7 +111,7 @@ func (b *batch) readClaims(ctx context.Context, windows []*window) ([]*matcher, 
 			if err != nil || !row.mayLieIn(m.Window) {
 				continue
 			}
-			c := claim{id: row.ID, keys: m.judge.LetterKeys(letter), foreign: row.Home != 0 && row.Home != m.Seq}
+			c := claim{id: row.ID, keys: m.judge.LetterKeys(letter), tie: row.tieTo(m.Seq)}
 			weakest := m.weakestKey(row)
 			c.keys = slices.DeleteFunc(c.keys, func(k judge.Key) bool { return k.Strength > weakest })
 			m.claims = append(m.claims, c)
@@ -131,10 +157,10 @@ func (m *matcher) indexRows(ctx context.Context) error {
 }
 
 // pair gives each claim that is still free the first free row with which it shares a key of some strength.
-func (m *matcher) pair(foreign bool, strength judge.Strength, taken map[string]bool) {
+func (m *matcher) pair(t tie, strength judge.Strength, taken map[string]bool) {
 	for _, c := range m.claims {
 		for _, key := range c.keys {
-			if m.err != nil || c.foreign != foreign || key.Strength != strength || taken[c.id] {
+			if m.err != nil || c.tie != t || key.Strength != strength || taken[c.id] {
 				continue
 			}
 			rows := m.rows[key]

@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
@@ -17,14 +16,14 @@ func (r *Recoverer) sweepStrays(ctx context.Context, jobIDs []int64) error {
 	if !r.strays.due() {
 		return nil
 	}
+	if err := r.settleUnmatched(ctx, jobIDs); err != nil {
+		return fmt.Errorf("settle logged letters that found no row: %w", err)
+	}
 	if err := r.countMoved(ctx, jobIDs); err != nil {
 		return fmt.Errorf("count letters found in other windows: %w", err)
 	}
 	if err := r.returnBorrowed(ctx, jobIDs); err != nil {
 		return fmt.Errorf("return borrowed rows: %w", err)
-	}
-	if err := r.removeDoubles(ctx, jobIDs); err != nil {
-		return fmt.Errorf("remove logged letters that repeat recovered ones: %w", err)
 	}
 	r.strays.rest(250*time.Millisecond, 30*time.Minute)
 	return nil
@@ -78,71 +77,4 @@ func openWindows(ctx context.Context, s *store.Store, keys []windowKey) ([]*wind
 		windows[i] = &window{dueRow: row}
 	}
 	return windows, readRecords(ctx, s, windows)
-}
-
-// removeDoubles removes the logged letters that found no row although every window that could hold it is recovered.
-// Each such row has another letter.
-func (r *Recoverer) removeDoubles(ctx context.Context, jobIDs []int64) error {
-	var strays []loggedRow
-	recovered := starrocks.SQL("d.job_id IN (?) AND d.payload_kind <> ? AND concat(CAST(t.job_id AS VARCHAR), '/', CAST(t.window_seq AS VARCHAR)) IN"+
-		" (SELECT concat(CAST(w.job_id AS VARCHAR), '/', CAST(w.seq AS VARCHAR)) FROM ? w JOIN ? r ON "+sameSpan+" WHERE r.state = ? AND w.job_id IN (?))",
-		jobIDs, deadletter.PayloadErased, r.Store.Table("job_windows"), r.Store.Table("recoveries"), deadletter.RecoveryDone, jobIDs)
-	err := r.eachLogged(ctx, recovered, starrocks.MaxListItems, func(row loggedRow) error {
-		row.Payload, row.Message = "", ""
-		strays = append(strays, row)
-		return nil
-	})
-	if len(strays) == 0 || err != nil {
-		return err
-	}
-	first := slices.MinFunc(strays, func(a, b loggedRow) int { return a.RejectedAt.Compare(b.RejectedAt) })
-	open, err := starrocks.Select[store.Window](ctx, r.client, "SELECT ? FROM ? w LEFT JOIN ? r ON "+sameSpan+
-		" WHERE w.job_id IN (?) AND w.seq > 0 AND w.rejected_rows > 0 AND w.ended_at >= ? AND coalesce(r.state, '') <> ?",
-		starrocks.Columns[store.Window]("w"), r.Store.Table("job_windows"), r.Store.Table("recoveries"), jobIDs, first.RejectedAt.Add(-nearby), deadletter.RecoveryDone)
-	if err != nil {
-		return err
-	}
-	var ids []string
-	for _, stray := range strays {
-		if err := r.holds(r.jobs[stray.JobID]); err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(open, stray.mayLieIn) {
-			ids = append(ids, stray.ID)
-		}
-	}
-	if len(ids) == 0 {
-		return nil
-	}
-	if err := r.passOnTriage(ctx, ids); err != nil {
-		return err
-	}
-	_, err = r.client.Exec(ctx, "DELETE FROM ? WHERE id IN (?) AND window_seq IS NULL", r.Store.Table("dead_letters"), ids)
-	return err
-}
-
-// passOnTriage gives what was decided about each of some letters to an undecided recovered letter with the same text,
-// so that a row which has been replayed is not replayed again.
-func (r *Recoverer) passOnTriage(ctx context.Context, ids []string) error {
-	type pair struct {
-		Stray string `json:"stray"`
-		Twin  string `json:"twin"`
-	}
-	letters, triage := r.Store.Table("dead_letters"), r.Store.Table("triage")
-	pairs, err := starrocks.Select[pair](ctx, r.client, `SELECT s.id AS stray, d.id AS twin
-FROM ? s JOIN ? st ON st.id = s.id JOIN ? d ON d.job_id = s.job_id AND trim(d.payload) = trim(s.payload)
-LEFT JOIN ? dt ON dt.id = d.id
-WHERE s.id IN (?) AND s.payload <> '' AND d.window_seq IS NOT NULL AND d.task_id IS NULL AND dt.id IS NULL
-ORDER BY abs(seconds_diff(d.rejected_at, s.rejected_at)), d.id LIMIT ?`, letters, triage, letters, triage, ids, starrocks.MaxListItems)
-	used := map[string]bool{}
-	for _, p := range pairs {
-		if err != nil || used[p.Stray] || used[p.Twin] {
-			continue
-		}
-		used[p.Stray], used[p.Twin] = true, true
-		const decision = "`status`, `owner`, `note`, `attempts`, `updated_at`, `run_id`"
-		_, err = r.client.Exec(ctx, "INSERT INTO ? (`id`, "+decision+") SELECT ?, "+decision+" FROM ? WHERE `id` = ?"+
-			" AND NOT EXISTS (SELECT 1 FROM ? WHERE `id` = ?)", triage, p.Twin, triage, p.Stray, triage, p.Twin)
-	}
-	return err
 }
