@@ -203,12 +203,13 @@ func roomOf(windows []*window) (room int64) {
 }
 
 // doubt marks the claims that may be of rolled-back tasks. That takes an abort beyond those known and, where no row at
-// all was loaded, which explains any abort, a sign as well.
+// all was loaded, which explains any abort, a sign as well, or a partition that stood still while several tasks ran.
 func (c *contest) doubt(knownAborts int64) {
-	aborts, loaded := -knownAborts, false
+	aborts, unexplained := -knownAborts, false
 	signs := map[store.RollbackSign]bool{}
 	for _, w := range c.windows {
-		aborts, loaded = aborts+w.AbortedTasks, loaded || w.LoadedRows > 0
+		aborts += w.AbortedTasks
+		unexplained = unexplained || w.LoadedRows > 0 || w.CommittedTasks+w.AbortedTasks > 1 && w.hasStillPartition()
 		signs[w.Rollback] = w.Rollback != ""
 	}
 	paused := signs[store.RollbackPaused] || signs[store.RollbackRatio]
@@ -220,9 +221,18 @@ func (c *contest) doubt(knownAborts int64) {
 		case a.task.Fate == starrocks.NothingLoaded: // it counted unless its job was paused while it ran
 			a.doubted = paused
 		default: // a full log has no room for its fatal entry
-			a.doubted = loaded || retried || paused || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
+			a.doubted = unexplained || retried || paused || signs[store.RollbackOther] || signs[store.RollbackFatal] && a.rows >= logCap
 		}
 	}
+}
+
+func (w *window) hasStillPartition() bool {
+	for partition, offset := range w.To {
+		if w.From[partition] == offset {
+			return true
+		}
+	}
+	return false
 }
 
 // mayHideTasks reports whether tasks can have passed through ErrorLogUrls unseen: more ran than it shows, and none of

@@ -137,3 +137,21 @@ func TestNativeRecordsServeATaskWhoseLogAndFateWereLost(t *testing.T) {
 	f.wantLetters(f.truth().Rejected())
 	f.wantCoverage(2, 2)
 }
+
+func TestOnThreeOneTasksThatLoadNothingCountUnlessAPartitionStoodStill(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31})
+	f.withoutOperate()
+	f.watch(2, tolerant)
+	f.round(2, 0, 60) // every partition moves
+	f.collect()
+	f.round(1, 0, 60) // no other task can have these rows
+	f.collect()
+	f.wantCoverage(180, 150, "log_capped=30")
+
+	f.FailTasks(1, failure)
+	f.send(1, 0, 60)
+	f.round(1, 1, 2)
+	f.collect()
+	f.wantCoverage(240, 150, "log_capped=30", "fate_unknown=60")
+}
