@@ -89,7 +89,7 @@ func (l *ledger) home(t *task, rows int64) *window {
 	best := slices.MinFunc(roomy, func(a, b *window) int {
 		byTime := cmp.Compare(a.distance(t.time()), b.distance(t.time()))
 		if t.LoadID != 0 { // from the FE's list, so most likely counted by the poll that first found it there
-			return cmp.Or(byTime, last(a.EndedAt.Before(t.SeenAt), b.EndedAt.Before(t.SeenAt)),
+			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.EndedAt.Before(t.SeenAt), b.EndedAt.Before(t.SeenAt)),
 				cmp.Compare(a.EndedAt.Sub(t.SeenAt).Abs(), b.EndedAt.Sub(t.SeenAt).Abs()))
 		}
 		return cmp.Or(byTime, lessSpokenFor(a, b), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))

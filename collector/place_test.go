@@ -25,6 +25,12 @@ func TestATaskDoesNotTakeTheRoomThatACappedLogLeft(t *testing.T) {
 	f.round(5, 1, 2) // two of these are in no window's ErrorLogUrls
 	f.collect()
 	f.wantCoverage(70, 60, "log_capped=10")
+
+	// As after a crash between the writes of windows and tasks. The store's times, in whole seconds, suit both windows.
+	f.exec("DELETE FROM dlq.load_tasks WHERE rejected_rows = 2")
+	f.restart()
+	f.collect()
+	f.wantCoverage(70, 60, "log_capped=10")
 }
 
 func TestATaskSeenWhileItsJobCannotBeListedWaitsForItsWindow(t *testing.T) {
