@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/store"
 )
 
@@ -121,7 +120,7 @@ func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger, 
 		return err
 	}
 	for _, w := range open {
-		ledgers[w.JobID].open = append(ledgers[w.JobID].open, &window{Window: w.Window, room: w.Unexplained, elastic: w.Cause == deadletter.GapLogCapped})
+		ledgers[w.JobID].open = append(ledgers[w.JobID].open, &window{Window: w.Window, room: w.Unexplained, elastic: w.Capped})
 	}
 	blocking, err := c.store.BlockingLetters(ctx, ids)
 	if err != nil {

@@ -94,7 +94,7 @@ func (l *ledger) home(t *task, rows int64) *window {
 		}
 		return cmp.Or(byTime, lessSpokenFor(a, b), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
 	})
-	if best.distance(t.time()) > maxStray {
+	if best.StartedAt.Sub(t.time()) > maxStray {
 		return nil
 	}
 	return best
@@ -111,8 +111,8 @@ func last(a, b bool) int {
 	return -1
 }
 
-// maxStray is the furthest that a task's time can lie from its window: a commit can take that long to be published, and
-// a wrong time zone is off by hours. A task further from every open window belongs to one that is no longer open.
+// maxStray is the furthest that a task's time can lie before its window: a wrong time zone is off by hours. A task
+// further before every open window belongs to one that is no longer open.
 const maxStray = 26 * time.Hour
 
 // account books rows of a task in its window, and takes what that window lacks from its neighbours.

@@ -1,6 +1,8 @@
 package collector_test
 
 import (
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -117,4 +119,39 @@ func TestNoWindowIsDatedByThisMachinesClock(t *testing.T) {
 	f.Advance(time.Hour)
 	f.collect()
 	f.wantCoverage(4, 4)
+}
+
+func TestACappedWindowStaysSoWhenAnotherOfItsLogsIsLost(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 5, Seed: 1})
+	f.watch(5, tolerant)
+	f.send(1, 1, 1)
+	f.round(1, 1, 60)
+	tasks := f.truth().Tasks
+	f.StopBE(tasks[1].BE)
+	f.collect()
+	f.ExpireLogs()
+	f.StartBE(tasks[1].BE)
+	f.collect()
+	f.wantCoverage(61, 50, "log_expired=11")
+	f.restart()
+	f.round(5, 1, 2) // two of these are in no window's ErrorLogUrls
+	f.collect()
+	f.wantCoverage(71, 60, "log_expired=11")
+}
+
+func TestATaskFindsItsWindowWhenTheClockJumpsDuringAPoll(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V33})
+	f.opts.LeaseTTL, f.opts.LogRetention = 1000*time.Hour, 100*time.Hour
+	f.watch(1, tolerant)
+	var once sync.Once
+	f.SetHook(func(e simcluster.Event) {
+		if strings.Contains(e.SQL, "ROUTINE LOAD") {
+			once.Do(func() { f.Advance(30 * time.Hour); f.LoseURLs(1); f.round(1, 1, 1) })
+		}
+	})
+	f.collect()
+	f.collect()
+	f.wantCoverage(1, 1)
 }

@@ -97,15 +97,15 @@ func (s *Store) Checkpoints(ctx context.Context, jobIDs []int64) ([]Window, erro
 // OpenWindow is a window whose tasks do not add up to its rejected rows.
 type OpenWindow struct {
 	Window
-	Unexplained int64               `json:"unexplained"` // negative if its tasks claim too many
-	Cause       deadletter.GapCause `json:"unexplained_cause"`
+	Unexplained int64 `json:"unexplained"` // negative if its tasks claim too many
+	Capped      bool  `json:"capped"`      // a full log of unknown size may explain them
 }
 
 // OpenWindows returns, in order, the newest perJob open windows of each of some jobs that ended since a time.
 func (s *Store) OpenWindows(ctx context.Context, jobIDs []int64, since time.Time, perJob int) ([]OpenWindow, error) {
 	return selectByKeys[OpenWindow](ctx, s, jobIDs, func(ids []int64) starrocks.Raw {
-		return starrocks.SQL(`SELECT ?, c.unexplained, c.unexplained_cause FROM ? w JOIN (
-  SELECT job_id, seq, unexplained, unexplained_cause, row_number() OVER (PARTITION BY job_id ORDER BY seq DESC) AS age
+		return starrocks.SQL(`SELECT ?, c.unexplained, c.capped FROM ? w JOIN (
+  SELECT job_id, seq, unexplained, capped, row_number() OVER (PARTITION BY job_id ORDER BY seq DESC) AS age
   FROM ? WHERE job_id IN (?) AND ended_at >= ? AND seq > 0 AND unexplained <> 0
 ) c ON c.job_id = w.job_id AND c.seq = w.seq WHERE c.age <= ? ORDER BY w.job_id, w.seq`,
 			starrocks.Columns[Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), ids, since, perJob)

@@ -292,10 +292,11 @@ func (f *fixture) trialBytes() int {
 	return n
 }
 
-func (f *fixture) seek(partition, offset int) {
+// seek moves the first partition.
+func (f *fixture) seek(offset int) {
 	f.t.Helper()
 	f.must(f.Exec("PAUSE ROUTINE LOAD FOR shop.orders",
-		fmt.Sprintf(`ALTER ROUTINE LOAD FOR shop.orders FROM KAFKA ("kafka_partitions" = "%d", "kafka_offsets" = "%d")`, partition, offset),
+		fmt.Sprintf(`ALTER ROUTINE LOAD FOR shop.orders FROM KAFKA ("kafka_partitions" = "0", "kafka_offsets" = "%d")`, offset),
 		"RESUME ROUTINE LOAD FOR shop.orders"))
 }
 

@@ -238,7 +238,7 @@ func TestRowsReadAgainAfterARewindAreNotOpenTwice(t *testing.T) {
 			if f.collect(); recoverFirst {
 				f.recover()
 			}
-			f.seek(0, 30)
+			f.seek(30)
 			f.collect()
 			f.Drain()
 			f.collect()
@@ -255,7 +255,7 @@ func TestOffsetsMovedBetweenTwoPolls(t *testing.T) {
 	f := newFixture(t, spec{})
 	f.burst(70)
 	f.send(0, f.mixed(10)...)
-	f.seek(0, 81)
+	f.seek(81)
 	f.burst(5)
 	f.recover()
 	f.wantGaps("bytes_differ=20")

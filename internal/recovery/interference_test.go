@@ -151,7 +151,7 @@ func TestLettersThatARewindClearedStillGetTheirRows(t *testing.T) {
 		f := newFixture(t, s)
 		f.burst(70)
 		f.collect()
-		f.seek(0, 0)
+		f.seek(0)
 		f.collect()
 		f.Drain()
 		f.collect()

@@ -117,7 +117,7 @@ CREATE VIEW IF NOT EXISTS {db}.`window_coverage` AS
 SELECT c.`job_id`, c.`seq`, c.`db_name`, c.`job_name`, c.`table_name`, c.`kind`, c.`epoch`, c.`started_at`, c.`ended_at`,
   c.`from_offsets`, c.`to_offsets`, c.`total_rows`, c.`loaded_rows`, c.`unselected_rows`, c.`skipped_offsets`,
   c.`rejected`, c.`captured`, least(c.`replayable`, c.`captured`) AS `replayable`, c.`rejected` - c.`captured` AS `missing`,
-  c.`unexplained`, c.`unexplained_cause`, c.`moved`, c.`recovery`, c.`expires_at`
+  c.`unexplained`, c.`unexplained_cause`, c.`capped`, c.`moved`, c.`recovery`, c.`expires_at`
 FROM (
   SELECT w.`job_id`, w.`seq`, w.`db_name`, w.`job_name`, w.`table_name`, w.`kind`, w.`epoch`, w.`started_at`, w.`ended_at`,
     w.`from_offsets`, w.`to_offsets`, w.`total_rows`, w.`loaded_rows`, w.`unselected_rows`, w.`skipped_offsets`,
@@ -129,12 +129,14 @@ FROM (
       ELSE w.`replayable_rows` + coalesce(t.`replayable`, 0) END AS `replayable`,
     w.`rejected_rows` + w.`borrowed_rows` - w.`captured_rows` - coalesce(t.`accounted`, 0) AS `unexplained`,
     coalesce(t.`unread_cause`, t.`any_cause`, w.`gap_cause`) AS `unexplained_cause`,
+    (coalesce(t.`capped`, 0) > 0 OR w.`gap_cause` = 'log_capped') AS `capped`,
     least(coalesce(t.`captured`, 0), coalesce(r.`moved_rows`, 0)) + coalesce(r.`returned_rows`, 0) AS `moved`,
     r.`state` AS `recovery`, r.`expires_at`
   FROM {db}.`job_windows` w LEFT JOIN (
     SELECT `job_id`, `window_seq`, sum(`accounted_rows`) AS `accounted`,
       sum(least(`captured_rows`, `accounted_rows`)) AS `captured`,
       sum(least(`replayable_rows`, `accounted_rows`)) AS `replayable`,
+      sum(CASE WHEN `rejected_rows` IS NULL AND `gap_cause` = 'log_capped' THEN 1 ELSE 0 END) AS `capped`,
       min(CASE WHEN (`rejected_rows` IS NULL OR `rejected_rows` > `accounted_rows` OR `outcome` = 'unknown')
         AND `gap_cause` <> 'log_capped' THEN `gap_cause` END) AS `unread_cause`,
       min(CASE WHEN `rejected_rows` IS NULL OR `rejected_rows` > `accounted_rows` OR `outcome` = 'unknown'

@@ -99,17 +99,18 @@ func pair(j *job, truth simcluster.Job, letters []harness.Row) jobState {
 		}
 		return false
 	}
-	// A letter with an offset suits only one of two identical rows, so it chooses first.
+	// A letter with an offset suits only one of two identical rows, so it chooses first, whichever task it names.
 	slices.SortStableFunc(letters, func(a, b harness.Row) int { return len(b["kafka_offset"]) - len(a["kafka_offset"]) })
 	var strays []harness.Row
 	for _, letter := range letters {
-		if letter["job_name"] == j.Name && !take(letter, func(row simcluster.Rejection) bool { return row.Task.UUID == letter["task_id"] }) {
+		own := func(row simcluster.Rejection) bool { return row.Task.UUID == letter["task_id"] }
+		if letter["job_name"] == j.Name && !take(letter, own) && (letter["kafka_offset"] == "" || !take(letter, anyRow)) {
 			strays = append(strays, letter)
 		}
 	}
 	for _, letter := range strays {
 		switch same, known := rows[markOf(letter)]; {
-		case take(letter, func(simcluster.Rejection) bool { return true }):
+		case take(letter, anyRow):
 		case known && len(same) == 0:
 			s.doubled = append(s.doubled, letter)
 		default:
@@ -123,6 +124,8 @@ func pair(j *job, truth simcluster.Job, letters []harness.Row) jobState {
 	}
 	return s
 }
+
+func anyRow(simcluster.Rejection) bool { return true }
 
 // describes reports whether all that a letter claims to know of a row is so.
 func describes(letter harness.Row, row simcluster.Rejection) bool {
