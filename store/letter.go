@@ -47,6 +47,12 @@ type LetterRow struct {
 	Headers         []deadletter.Header    `json:"kafka_headers"      db:"null"`
 }
 
+// wholeLetterRow names every column, since an INSERT of fewer is a partial update from StarRocks 3.3 on.
+type wholeLetterRow struct {
+	LetterRow
+	Reread *bool `json:"reread"`
+}
+
 type payloadPart struct {
 	ID      string    `json:"id"`
 	Part    int       `json:"part"`
@@ -69,10 +75,10 @@ func (s *Store) SaveLetters(ctx context.Context, letters []deadletter.Letter) er
 	if err != nil {
 		return err
 	}
-	rows := make([]LetterRow, len(letters))
+	rows := make([]wholeLetterRow, len(letters))
 	var parts []payloadPart
 	for i, letter := range letters {
-		rows[i] = newLetterRow(letter)
+		rows[i].LetterRow = newLetterRow(letter)
 		var rest string
 		for rows[i].Payload, rest = cut(rows[i].Payload, payloadWidth); rest != ""; {
 			rows[i].PayloadParts++

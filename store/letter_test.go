@@ -3,6 +3,7 @@ package store_test
 import (
 	"bytes"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -103,5 +104,24 @@ func TestNothingInOneLetterCanFailTheLoadOfAll(t *testing.T) {
 	}
 	if _, err := store.NewDefinition(starrocks.Table{Columns: make([]starrocks.Column, 50_000)}); err == nil {
 		t.Error("a definition larger than its column was accepted")
+	}
+}
+
+func TestALetterIsWrittenWithEveryColumn(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, simcluster.Options{}, starrocks.WriteInsert)
+	b.migrate()
+	var insert atomic.Value
+	b.SetHook(func(e simcluster.Event) {
+		if isLoad(e) {
+			insert.Store(e.SQL)
+		}
+	})
+	now := time.Now()
+	b.must(b.store.SaveLetters(t.Context(), []deadletter.Letter{{ID: "a", RejectedAt: now, CollectedAt: now}}))
+	for _, column := range b.rows("DESCRIBE dlq.dead_letters") {
+		if !strings.Contains(insert.Load().(string), "`"+column["Field"]+"`") {
+			t.Errorf("the INSERT leaves out %s, which makes it a partial update from 3.3 on", column["Field"])
+		}
 	}
 }
