@@ -137,10 +137,9 @@ func (p *pass) settleCounted(ctx context.Context, j *job, t *task) error {
 	}
 	t.noteUnread()
 	switch {
-	case t.Rejected == nil:
-	case t.Captured >= rows:
+	case t.Rejected != nil && t.Captured >= rows:
 		t.GapCause = ""
-	case t.GapCause == "", t.FetchState == store.FetchFailed && t.Captured >= logCap-1 && t.NativeRows == 0:
+	case t.Rejected != nil && t.GapCause == "", t.FetchState == store.FetchFailed && t.Captured >= logCap-1 && t.NativeRows == 0:
 		t.GapCause = deadletter.GapLogCapped // in the second case, an agent stored a full log and died
 	}
 	p.account(j.ledger, t, rows)

@@ -149,3 +149,17 @@ func TestPastALimitRowsAreAGap(t *testing.T) {
 	f.collect()
 	f.wantCoverage(5, 1, "entry_too_large=1", "log_too_large=3")
 }
+
+func TestAFullLogThatWasStoredBeforeACrashStaysCapped(t *testing.T) {
+	onEveryVersion(t, func(t *testing.T, version schema.Version) {
+		f := newFixture(t, simcluster.Options{Version: version})
+		f.watch(1, tolerant)
+		f.round(1, 1, 60)
+		f.collect()
+		f.exec("DELETE FROM dlq.load_tasks WHERE job_id > 0")
+		f.ExpireLogs()
+		f.restart()
+		f.collect()
+		f.wantCoverage(60, 50, "log_capped=10")
+	})
+}
