@@ -1,6 +1,7 @@
 package starrocks_test
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -33,5 +34,35 @@ func TestALabelIsLookedUpAtTheLeaderAndAFailureIsNotAState(t *testing.T) {
 	}
 	if state, err := client.LoadState(t.Context(), "gone", "a"); err == nil {
 		t.Errorf("got %q", state)
+	}
+}
+
+func TestAFateIsAskedForOnlyIfThePasswordMayGoOverHTTP(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		tls   *tls.Config
+		write starrocks.WriteMethod
+		reply string
+		want  starrocks.Fate
+	}{
+		{nil, starrocks.WriteInsert, `{"state":"VISIBLE"}`, starrocks.Committed},
+		{nil, starrocks.WriteAuto, `{"state":"ABORTED"}`, starrocks.FateUnknown},
+		{nil, starrocks.WriteAuto, `{"state":"ABORTED","reason":"timeout"}`, starrocks.RolledBack},
+		{nil, starrocks.WriteAuto, `{"state":"ABORTED","reason":"No rows were imported from upstream"}`, starrocks.NothingLoaded},
+		{&tls.Config{}, starrocks.WriteStreamLoad, `{"state":"COMMITTED"}`, starrocks.Committed},
+		{&tls.Config{}, starrocks.WriteAuto, `{"state":"VISIBLE"}`, starrocks.FateUnknown},
+	} {
+		fe := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, test.reply) }))
+		t.Cleanup(fe.Close)
+		client, err := starrocks.Open(starrocks.Options{
+			Addresses: []string{fe.Listener.Addr().String()}, HTTPAddresses: []string{fe.URL}, User: "ops", TLS: test.tls, WriteBy: test.write,
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { client.Close() })
+		if fate, err := client.TaskFate(t.Context(), "shop", "a"); fate != test.want || err != nil {
+			t.Errorf("%+v: got %q, %v", test, fate, err)
+		}
 	}
 }

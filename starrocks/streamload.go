@@ -74,6 +74,11 @@ func (c *Client) MayStreamLoad() error {
 	return nil
 }
 
+// keepsPasswordOffHTTP reports whether the user has asked for TLS and not allowed the plain HTTP that Stream Load needs.
+func (c *Client) keepsPasswordOffHTTP() bool {
+	return c.opts.TLS != nil && c.opts.WriteBy != WriteStreamLoad
+}
+
 // StreamLoad sends a load once. A load that StarRocks turned down is a result, not an error.
 func (c *Client) StreamLoad(ctx context.Context, load Load) (LoadResult, error) {
 	target, result, err := c.findBackend(ctx, load)
