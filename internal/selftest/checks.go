@@ -31,6 +31,7 @@ func (t *Test) checks() []check {
 		{"log_url", "consume", "a job lists its error logs, and their nodes serve them", t.logURL},
 		{"task_list", "consume", "the FE lists a task with its log, under a label that gives its job and its log's name", t.taskList},
 		{"log_by_sql", "task_list", "load_tracking_logs gives a task's log", t.logBySQL},
+		{"task_fate", "log_url", "get_load_state knows a committed task by the label that its log's name gives", t.taskFate},
 		{"transactions", "consume", "the list of transactions has the job's committed task", t.transactions},
 	}, t.wordings(), []check{
 		{"log_cap", "log_url", fmt.Sprintf("the log of %d rejected rows ends after 50 or 51", burstRows), t.logCap},

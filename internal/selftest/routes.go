@@ -84,6 +84,28 @@ func (t *Test) transactions(ctx context.Context) (string, error) {
 	return task.Label.String(), err
 }
 
+func (t *Test) taskFate(ctx context.Context) (string, error) {
+	if err := t.client.MayStreamLoad(); err != nil {
+		return "", skip{err}
+	}
+	job, err := t.finished(ctx, csvFeed())
+	if err != nil {
+		return "", err
+	}
+	var committed int64
+	for _, log := range job.Logs {
+		fate, err := t.client.TaskFate(ctx, t.name, starrocks.Label{JobName: job.Name, JobID: job.ID, TaskID: log.TaskID()}.String())
+		if err != nil {
+			return "", err
+		}
+		if fate == starrocks.Committed {
+			committed++
+		}
+	}
+	return verdict(committed > 0 && committed <= job.Counters.CommittedTasks,
+		"%d of %d listed tasks committed, and the job counts %d", committed, len(job.Logs), job.Counters.CommittedTasks)
+}
+
 func (t *Test) history(ctx context.Context) (string, error) {
 	if err := t.probe(ctx, "SELECT 1 FROM _statistics_.loads_history LIMIT 1"); err != nil {
 		return "", err
