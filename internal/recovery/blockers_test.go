@@ -23,7 +23,7 @@ func TestBlockingLetterGetsItsMessageAndOffset(t *testing.T) {
 				f.wantRows(deadletter.OutcomeBlocking, []ingest.Origin{
 					{Partition: 0, Offset: int64(before), Source: poison}, {Partition: 1, Offset: int64(before), Source: poison},
 				})
-				f.seek(before+1)
+				f.seek(before + 1)
 				f.Round()
 				f.recover()
 				f.wantRows(deadletter.OutcomeBlocking, []ingest.Origin{{Partition: 1, Offset: int64(before), Source: poison}})
