@@ -46,9 +46,13 @@ type causes map[string]bool
 
 func (c causes) String() string { return fmt.Sprint(slices.Sorted(maps.Keys(c))) }
 
-// harmOf adds to the faults what the release itself loses: 3.1 lists no tasks, only the last three URLs.
+// harmOf adds to the faults what the release itself loses: the FE forgets a task after three days, and 3.1 lists no
+// tasks, only the last three URLs.
 func (r *run) harmOf(j jobState, task *simcluster.Task) harm {
 	h := r.harms[task.UUID]
+	if r.Sim.Now().Sub(task.Ended) > 3*day {
+		h |= forgotten
+	}
 	if r.Version != schema.V31 {
 		return h
 	}
