@@ -125,7 +125,13 @@ func (p *pass) account(l *ledger, t *task, rows int64) {
 		return
 	}
 	t.WindowSeq = w.Seq
-	w.elastic = w.elastic || t.Rejected == nil && t.GapCause == deadletter.GapLogCapped
+	if t.Rejected == nil && t.GapCause == deadletter.GapLogCapped {
+		if w.elastic = true; !t.Queued {
+			for _, other := range l.during(t) {
+				p.shareCap(other)
+			}
+		}
+	}
 	more := rows - t.Accounted
 	if more > w.room {
 		p.borrow(l, w, more-w.room)
@@ -133,6 +139,14 @@ func (p *pass) account(l *ledger, t *task, rows int64) {
 	more = min(more, max(w.room, 0))
 	w.room -= more
 	t.Accounted += more
+}
+
+// shareCap puts a window's unexplained rows down to a capped task of its neighbour, since tasks may be in each other's.
+func (p *pass) shareCap(w *window) {
+	if w.GapCause == deadletter.GapNeverSeen && w.room > 0 {
+		w.GapCause, w.elastic = deadletter.GapLogCapped, true
+		p.touch(w)
+	}
 }
 
 // borrow moves up to so many unexplained rows to w, from the nearest windows that have them.
@@ -149,8 +163,8 @@ func (p *pass) borrow(l *ledger, w *window, rows int64) {
 		}
 		lender.room, lender.Borrowed = lender.room-n, lender.Borrowed-n
 		w.room, w.Borrowed = w.room+n, w.Borrowed+n
-		if rows -= n; w.elastic && lender.GapCause == deadletter.GapNeverSeen {
-			lender.GapCause, lender.elastic = deadletter.GapLogCapped, true // the capped task may be the lender's
+		if rows -= n; w.elastic {
+			p.shareCap(lender)
 		}
 		p.touch(lender)
 		p.touch(w)

@@ -155,3 +155,22 @@ func TestATaskFindsItsWindowWhenTheClockJumpsDuringAPoll(t *testing.T) {
 	f.collect()
 	f.wantCoverage(1, 1)
 }
+
+func TestWhatACappedLogLeavesIsCappedInAnyWindowThatSuitsItsTask(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) { // the tasks end in the same second, so their ids decide their order
+		f := newFixture(t, simcluster.Options{Version: schema.V31, Seed: seed + 1})
+		f.withoutOperate()
+		f.watch(1, tolerant)
+		for _, window := range [][]int{{1, 5, 2, 2, 2}, {60, 1, 2, 2, 2}} {
+			for _, bad := range window {
+				f.round(1, 1, bad)
+			}
+			f.collect()
+		}
+		f.exec("GRANT OPERATE ON SYSTEM TO USER watcher")
+		f.restart()
+		f.collect()
+		f.wantCoverage(79, 69, "log_capped=10")
+	}
+}
