@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"context"
+	"slices"
 
 	"github.com/srdlq/srdlq/deadletter"
 	"github.com/srdlq/srdlq/starrocks"
@@ -25,14 +26,53 @@ func (r *Recoverer) returnBorrowed(ctx context.Context, jobIDs []int64) error {
 			" WHERE w.job_id IN (?) AND w.seq > 0 AND w.kind <> ? AND w.borrowed_rows + coalesce(r.returned_rows, 0) <> 0 ORDER BY w.job_id, w.seq DESC",
 		deadletter.RecoveryDone, r.Store.Table("job_windows"), r.Store.Table("recoveries"), jobIDs, store.WindowFolded)
 	keys, returned := settleBalances(balances)
-	if err != nil || len(keys) == 0 {
+	if err != nil {
 		return err
+	}
+	if len(keys) == 0 {
+		return r.returnTasks(ctx, balances)
 	}
 	windows, err := r.amend(ctx, keys, func(w *window) { w.record.ReturnedRows += returned[w.key()] })
 	if err != nil || len(windows) == 0 {
 		return err
 	}
 	return r.Store.AwaitRows(ctx, "recoveries", starrocks.SQL("? AND returned_rows = ?", among("job_id", "seq", keysOf(windows[:1])), windows[0].record.ReturnedRows))
+}
+
+// returnTasks moves tasks without letters out of a window that is not recovered, and into the recovered one from which it
+// borrowed their rows. The collector then undoes the loan.
+func (r *Recoverer) returnTasks(ctx context.Context, balances []balance) error {
+	for _, from := range balances {
+		i := slices.IndexFunc(balances, func(to balance) bool { return to.JobID == from.JobID && to.Done && to.Rows < 0 })
+		if from.Done || from.Rows <= 0 || i < 0 {
+			continue
+		}
+		tasks, err := starrocks.Select[store.Task](ctx, r.client, "SELECT ? FROM ? t JOIN ? w ON w.job_id = t.job_id AND w.seq = t.window_seq"+
+			" WHERE t.job_id = ? AND t.window_seq = ? AND t.captured_rows = 0 AND t.accounted_rows > 0 AND t.fetch_state = ?"+
+			" AND coalesce(locate(t.task_id, w.new_logs), 0) = 0 ORDER BY t.accounted_rows DESC",
+			starrocks.Columns[store.Task]("t"), r.Store.Table("load_tasks"), r.Store.Table("job_windows"), from.JobID, from.Seq, store.FetchFailed)
+		for _, t := range tasks {
+			if to := &balances[i]; err == nil && t.Accounted <= min(from.Rows, -to.Rows) {
+				from.Rows, to.Rows = from.Rows-t.Accounted, to.Rows+t.Accounted
+				err = r.putTask(ctx, t.ID, windowKey{to.JobID, to.Seq})
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// putTask corrects the window in which the collector put a task.
+func (r *Recoverer) putTask(ctx context.Context, id string, in windowKey) error {
+	if err := r.holds(r.jobs[in.job]); err != nil {
+		return err
+	}
+	return r.Between(func() error {
+		_, err := r.client.Exec(ctx, "UPDATE ? SET window_seq = ? WHERE task_id = ?", r.Store.Table("load_tasks"), in.seq, id)
+		return err
+	}, in.job)
 }
 
 // settleBalances evens out what a job's recovered windows together have too much or too little with its other windows.

@@ -197,3 +197,21 @@ func TestALetterThatOnlyOneWindowCanHoldChoosesFirst(t *testing.T) {
 	f.want("SELECT id FROM dlq.dead_letters", ids...)
 	f.wantAll(2)
 }
+
+func TestALostWindowDoesNotMissTheRowsOfARecoveredOnesTask(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, spec{format: "csv"})
+	for _, rejected := range []int{7, 5} {
+		f.burst(rejected)
+		f.ExpireLogs()
+		f.collect()
+	}
+	f.must(f.Exec("UPDATE dlq.load_tasks SET window_seq = 2 WHERE window_seq = 3",
+		"UPDATE dlq.job_windows SET borrowed_rows = 5 WHERE seq = 2", "UPDATE dlq.job_windows SET borrowed_rows = -5 WHERE seq = 3"))
+	f.must(f.DeleteRecords("orders", 0, 3))
+	for range 3 {
+		f.recover()
+	}
+	f.want("SELECT concat_ws(' ', rejected, captured, missing) FROM dlq.coverage", "12 5 7")
+	f.wantGaps("offsets_expired=7")
+}

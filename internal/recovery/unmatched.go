@@ -75,10 +75,7 @@ func (r *Recoverer) moveTask(ctx context.Context, stray loggedRow, windows []nei
 	}
 	away := func(n neighbour) int64 { return max(n.Seq-stray.Home, stray.Home-n.Seq) }
 	home := slices.MinFunc(windows, func(a, b neighbour) int { return cmp.Compare(away(a), away(b)) })
-	return r.Between(func() error {
-		_, err := r.client.Exec(ctx, "UPDATE ? SET window_seq = ? WHERE task_id = ?", r.Store.Table("load_tasks"), home.Seq, *stray.TaskID)
-		return err
-	}, stray.JobID)
+	return r.putTask(ctx, *stray.TaskID, windowKey{home.JobID, home.Seq})
 }
 
 func (r *Recoverer) removeDoubles(ctx context.Context, ids []string) error {
