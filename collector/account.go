@@ -19,6 +19,7 @@ const undecidedFor = time.Minute
 // what they leave unexplained can decide the rest.
 func (p *pass) settleTasks(ctx context.Context, j *job) error {
 	var counted, undecided, others []*task
+	p.rankWindows(j)
 	j.ledger.reserve(p.drafts[j.ID])
 	for _, t := range p.drafts[j.ID] {
 		if j.isLoad() {

@@ -25,6 +25,7 @@ type window struct {
 	elastic    bool  // it has a capped log of unknown size, which explains whatever the other tasks leave
 	reserved   bool  // in this pass, a task that is not yet decided may need its room
 	cycle      int   // that made it, or 0 if it was read from the store
+	lastQueued rank
 	searchedAt time.Time
 }
 
@@ -142,7 +143,8 @@ func (c *Collector) adopt(j *job, l *ledger) {
 		for _, w := range l.open {
 			if i := slices.IndexFunc(j.ledger.open, func(old *window) bool { return old.Seq == w.Seq }); i >= 0 {
 				old := j.ledger.open[i]
-				w.StartedAt, w.EndedAt, w.searchedAt = old.StartedAt, old.EndedAt, old.searchedAt // the store keeps whole seconds
+				w.StartedAt, w.EndedAt = old.StartedAt, old.EndedAt // the store keeps whole seconds
+				w.lastQueued, w.searchedAt = old.lastQueued, old.searchedAt
 			}
 		}
 	}

@@ -56,7 +56,7 @@ func (c *Collector) searchNative(ctx context.Context) (found bool) {
 				t.Fate, t.EndedAt = listed.Fate, listed.EndedAt
 			}
 		}
-		t.native = native.Rows
+		t.native, t.TxnID = native.Rows, native.TxnID
 		found = c.sight(t) || found
 	}
 	return found

@@ -14,6 +14,14 @@ func (w *window) distance(t time.Time) time.Duration {
 	return max(w.StartedAt.Sub(t)-clockSlack, t.Sub(w.EndedAt)-clockSlack, 0)
 }
 
+// distanceTo is how far outside a window a task ended. One that precedes a queued task is not too late, whatever the clocks say.
+func (w *window) distanceTo(t *task) time.Duration {
+	if t.rank().precedes(w.lastQueued) && t.time().After(w.EndedAt) {
+		return 0
+	}
+	return w.distance(t.time())
+}
+
 // lessSpokenFor orders first the window whose room is less likely to be some other task's.
 func lessSpokenFor(a, b *window) int {
 	return cmp.Or(last(a.elastic, b.elastic), last(a.reserved, b.reserved))
@@ -64,11 +72,11 @@ func (l *ledger) queuedIn(t *task) *window {
 
 // during returns the open windows in which t may have ended.
 func (l *ledger) during(t *task) []*window {
-	return slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.startedAfter(t) || w.distance(t.time()) > 0 })
+	return slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.startedAfter(t) || w.distanceTo(t) > 0 })
 }
 
 // home picks the window for a task with so many rejected rows, or nil if none has room. Tasks carry no offsets, so
-// failing ErrorLogUrls it goes by time, and among windows that suit the time, by room.
+// failing ErrorLogUrls it goes by time, and among windows that suit the time, by order and then by room.
 func (l *ledger) home(t *task, rows int64) *window {
 	if t.WindowSeq != 0 {
 		if i := slices.IndexFunc(l.open, func(w *window) bool { return w.Seq == t.WindowSeq }); i >= 0 {
@@ -81,13 +89,13 @@ func (l *ledger) home(t *task, rows int64) *window {
 	}
 	roomy := slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.room <= 0 || w.startedAfter(t) })
 	if len(roomy) == 0 { // two agents' readings of the cluster's clock can differ by a second
-		roomy = slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.room <= 0 || w.distance(t.time()) > 0 })
+		roomy = slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.room <= 0 || w.distanceTo(t) > 0 })
 	}
 	if len(roomy) == 0 {
 		return nil
 	}
 	best := slices.MinFunc(roomy, func(a, b *window) int {
-		byTime := cmp.Compare(a.distance(t.time()), b.distance(t.time()))
+		byTime := cmp.Or(cmp.Compare(a.distanceTo(t), b.distanceTo(t)), last(l.outOfOrder(a, t), l.outOfOrder(b, t)))
 		if t.LoadID != 0 { // from the FE's list, so most likely counted by the poll that first found it there
 			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.EndedAt.Before(t.SeenAt), b.EndedAt.Before(t.SeenAt)),
 				cmp.Compare(a.EndedAt.Sub(t.SeenAt).Abs(), b.EndedAt.Sub(t.SeenAt).Abs()))

@@ -1,8 +1,6 @@
 package collector_test
 
 import (
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -145,12 +143,7 @@ func TestATaskFindsItsWindowWhenTheClockJumpsDuringAPoll(t *testing.T) {
 	f := newFixture(t, simcluster.Options{Version: schema.V33})
 	f.opts.LeaseTTL, f.opts.LogRetention = 1000*time.Hour, 100*time.Hour
 	f.watch(1, tolerant)
-	var once sync.Once
-	f.SetHook(func(e simcluster.Event) {
-		if strings.Contains(e.SQL, "ROUTINE LOAD") {
-			once.Do(func() { f.Advance(30 * time.Hour); f.LoseURLs(1); f.round(1, 1, 1) })
-		}
-	})
+	f.before("ROUTINE LOAD", func() { f.Advance(30 * time.Hour); f.LoseURLs(1); f.round(1, 1, 1) })
 	f.collect()
 	f.collect()
 	f.wantCoverage(1, 1)

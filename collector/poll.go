@@ -79,13 +79,13 @@ func (c *Collector) observeJobs(surveyed []DatabaseJobs) error {
 		// A job from the spool has yet to be polled, and is not gone until its database has answered without it.
 		j.listed = j.listed && j.isLoad() || (j.listed || j.live.ID == 0 && !j.isLoad()) && failed[j.Database]
 	}
-	now, full := c.client.Now(), c.queueFull()
+	full := c.queueFull()
 	for _, db := range surveyed {
 		for _, live := range db.Jobs {
 			if !live.HasCounters() {
 				errs = append(errs, fmt.Errorf("job %s: its Statistic cannot be read, so its rejected rows are not counted", live.FullName()))
 			}
-			c.observeJob(live, now, full)
+			c.observeJob(live, db.At, full)
 		}
 	}
 	return errors.Join(errs...)

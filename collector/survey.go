@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,6 +17,7 @@ type DatabaseJobs struct {
 	Database string
 	Jobs     []starrocks.Job
 	Err      error
+	At       time.Time // when the answer came, by the cluster's clock
 }
 
 // surveyWidth is the number of databases asked at a time.
@@ -57,7 +59,7 @@ func survey(ctx context.Context, client *starrocks.Client, filter starrocks.JobF
 				giveUp(err)
 			}
 			jobs = slices.DeleteFunc(jobs, func(j starrocks.Job) bool { return !filter.Match(database, j.Name) })
-			results[i] = DatabaseJobs{Database: database, Jobs: jobs, Err: err}
+			results[i] = DatabaseJobs{Database: database, Jobs: jobs, Err: err, At: client.Now()}
 			return nil
 		})
 	}

@@ -16,6 +16,8 @@ type task struct {
 	store.Task
 	// Queued is true if the task was in its job's ErrorLogUrls, so ended while it was still the job's.
 	Queued bool `json:"queued,omitempty"`
+	// TxnID is its transaction, if a list has given it.
+	TxnID int64 `json:"txn_id,omitempty"`
 	// Guess is true if nothing says that the task has a log or rejected a row. It is stored only if a log turns up.
 	Guess bool `json:"guess,omitempty"`
 	// Loaded is the number of good rows, for a load that is not Routine Load.
@@ -56,7 +58,7 @@ func (j *job) newTask(id string, seenAt time.Time) *task {
 
 func (j *job) listedTask(listed starrocks.Task, seenAt time.Time) *task {
 	t := j.newTask(listed.Label.TaskID, seenAt)
-	t.Fate, t.Rejected, t.LoadID, t.EndedAt = listed.Fate, listed.Rejected, listed.LoadID, listed.EndedAt
+	t.Fate, t.Rejected, t.LoadID, t.TxnID, t.EndedAt = listed.Fate, listed.Rejected, listed.LoadID, listed.TxnID, listed.EndedAt
 	if listed.Log.File != "" {
 		t.LogURL = listed.Log.String()
 	}
@@ -126,7 +128,7 @@ func (t *task) learn(seen *task) bool {
 	if t.EndedAt.IsZero() {
 		t.EndedAt = seen.EndedAt
 	}
-	t.LoadID = cmp.Or(t.LoadID, seen.LoadID)
+	t.LoadID, t.TxnID = cmp.Or(t.LoadID, seen.LoadID), cmp.Or(t.TxnID, seen.TxnID)
 	t.Queued = t.Queued || seen.Queued
 	t.sighted = max(t.sighted, seen.sighted)
 	return again

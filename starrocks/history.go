@@ -37,6 +37,7 @@ func (c *Client) TaskHistory(ctx context.Context, from, to time.Time) ([]Task, e
 const maxHistoryRows = 50_000
 
 type transactionRow struct {
+	ID         int64  `json:"TransactionId"`
 	Label      string `json:"Label"`
 	Status     string `json:"TransactionStatus"`
 	Reason     string `json:"Reason"`
@@ -46,7 +47,7 @@ type transactionRow struct {
 
 func (r transactionRow) task(database string) (Task, bool) {
 	label, ok := ParseLabel(r.Label)
-	t := Task{Label: label, Database: database, Fate: fateOf(r.Status, r.Reason), EndedAt: showTime(r.CommitTime)}
+	t := Task{Label: label, Database: database, Fate: fateOf(r.Status, r.Reason), TxnID: r.ID, EndedAt: showTime(r.CommitTime)}
 	if t.EndedAt.Unix() <= 0 {
 		t.EndedAt = showTime(r.FinishTime)
 	}

@@ -58,7 +58,7 @@ func TestEveryRouteNamesTheSameTaskAtTheSameTime(t *testing.T) {
 			}
 			for route, tasks := range routes {
 				if len(tasks) != 1 || tasks[0].Label.String() != truth.Label || tasks[0].Fate != starrocks.Committed ||
-					tasks[0].EndedAt.Sub(truth.Ended).Abs() > time.Minute {
+					route != "history" && tasks[0].TxnID != truth.TxnID || tasks[0].EndedAt.Sub(truth.Ended).Abs() > time.Minute {
 					t.Errorf("the %s gives %+v, want %s at %v", route, tasks, truth.Label, truth.Ended)
 				}
 			}

@@ -16,6 +16,7 @@ type Task struct {
 	Rejected *int64    // nil until, or unless, the FE records the BE's result
 	Log      LogURL    // zero when the list has none
 	LoadID   int64     // for [Client.TrackedLog]; 0 when the FE no longer knows the task
+	TxnID    int64     // 0 when the list has none
 	EndedAt  time.Time // zero when unknown
 }
 
@@ -64,6 +65,7 @@ func LoadedNothing(abortReason string) bool {
 type taskRow struct {
 	Label     string `json:"label"`
 	ID        int64  `json:"id"`
+	TxnID     int64  `json:"txn_id"`
 	Database  string `json:"db_name"`
 	State     string `json:"state"`
 	Reason    string `json:"error_msg"`
@@ -76,7 +78,7 @@ type taskRow struct {
 // task reports false for a row that is no ended Routine Load task, or one that is known to have logged nothing.
 func (r taskRow) task() (Task, bool) {
 	label, ok := ParseLabel(r.Label)
-	t := Task{Label: label, Database: withoutCluster(r.Database), Fate: fateOf(r.State, r.Reason), LoadID: r.ID}
+	t := Task{Label: label, Database: withoutCluster(r.Database), Fate: fateOf(r.State, r.Reason), LoadID: r.ID, TxnID: r.TxnID}
 	if r.Rejected != nil && *r.Rejected >= 0 {
 		t.Rejected = r.Rejected
 	}
@@ -94,9 +96,9 @@ var taskRoutes = []struct {
 	table string
 	query Raw
 }{
-	{"stream_loads", "SELECT label, id, db_name, state, error_msg, tracking_url, num_rows_ab_normal, create_time_ms, end_time_ms" +
+	{"stream_loads", "SELECT label, id, txn_id, db_name, state, error_msg, tracking_url, num_rows_ab_normal, create_time_ms, end_time_ms" +
 		" FROM information_schema.stream_loads WHERE num_rows_ab_normal <> 0 OR tracking_url <> ''"},
-	{"loads", "SELECT label, id, db_name, state, error_msg, '' AS tracking_url, filtered_rows AS num_rows_ab_normal," +
+	{"loads", "SELECT label, id, 0 AS txn_id, db_name, state, error_msg, '' AS tracking_url, filtered_rows AS num_rows_ab_normal," +
 		" create_time AS create_time_ms, load_finish_time AS end_time_ms" +
 		" FROM information_schema.loads WHERE `type` = 'ROUTINE_LOAD' AND filtered_rows <> 0"},
 }
