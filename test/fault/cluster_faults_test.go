@@ -48,6 +48,12 @@ func init() {
 		action{name: "lost reply after a commit", weight: 3, do: func(r *run) {
 			r.now(func() { r.Sim.LoseReplies(r.Store, 1+r.rng.IntN(3)) })
 		}},
+		action{name: "clock jumps during a poll", weight: 2, do: func(r *run) {
+			r.midCycleAt(listOfJobs, func(*agent) {
+				r.Sim.Advance(pick(r, lease/4, lease/2, lease))
+				r.outrunErrorLogUrls()
+			})
+		}},
 		action{name: "bad password", weight: 1, do: badPassword},
 		action{name: "missing grant", weight: 1, do: missingGrant},
 		action{name: "faults end", weight: 4, do: func(r *run) { r.Sim.Heal() }},

@@ -142,6 +142,7 @@ func (r *run) countOutcome() {
 	for _, j := range r.observe().jobs {
 		r.tally["rows rejected"] += int(j.truth.Counts.Filtered)
 		r.tally["rows captured"] += int(j.captured)
+		r.countPlaces(j)
 	}
 	for _, gap := range r.Query("SELECT cause, missing FROM {store}.gaps") {
 		r.tally["rows missing: "+gap["cause"]] += int(harness.Int(gap, "missing"))
@@ -151,6 +152,24 @@ func (r *run) countOutcome() {
 	}
 	r.tally["letters cleared by a rewind"] += len(r.Query("SELECT id FROM {store}.dead_letters WHERE outcome = 'cleared' AND window_seq IS NOT NULL"))
 	r.tally["letters removed by retention"] += len(r.history.gone)
+}
+
+// countPlaces tallies the tasks that were in no poll's ErrorLogUrls, and those of them that are in the wrong window.
+func (r *run) countPlaces(j jobState) {
+	before, total := map[string]int64{}, int64(0)
+	for _, task := range j.truth.Tasks {
+		if before[task.UUID] = total; task.Counted() {
+			total += task.Counts.Filtered
+		}
+	}
+	for _, row := range r.Query("SELECT t.task_id, w.rejected_rows, w.rejected_total FROM {store}.load_tasks t JOIN {store}.job_windows w" +
+		" ON w.job_id = t.job_id AND w.seq = t.window_seq WHERE t.accounted_rows > 0 AND coalesce(locate(t.task_id, w.new_logs), 0) = 0" +
+		" AND t.job_name = '" + j.Name + "'") {
+		r.tally["unqueued tasks"]++
+		if rest := harness.Int(row, "rejected_total") - before[row["task_id"]]; rest <= 0 || rest > harness.Int(row, "rejected_rows") {
+			r.tally["unqueued tasks in another window"]++
+		}
+	}
 }
 
 var uuidTail = regexp.MustCompile(`(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)

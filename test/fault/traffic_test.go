@@ -108,6 +108,13 @@ func (r *run) traffic() []simcluster.Task {
 	return r.tasks()[before:]
 }
 
+// outrunErrorLogUrls makes more tasks than that list is likely to hold.
+func (r *run) outrunErrorLogUrls() {
+	for range 3 + r.rng.IntN(3) {
+		r.traffic()
+	}
+}
+
 // tasks returns those of every job, in the order they ended.
 func (r *run) tasks() []simcluster.Task {
 	var tasks []simcluster.Task
@@ -150,9 +157,11 @@ func (r *run) resumeJobs() (resumed bool) {
 func init() {
 	addActions(
 		action{name: "resume jobs", weight: 4, do: func(r *run) { r.resumeJobs(); r.Sim.Round() }},
-		action{name: "several rounds at once", weight: 2, do: func(r *run) {
+		action{name: "several rounds at once", weight: 2, do: (*run).outrunErrorLogUrls},
+		action{name: "several rounds in each cycle", weight: 2, do: func(r *run) {
 			for range 3 {
-				r.traffic()
+				r.outrunErrorLogUrls()
+				r.wire.awaitCycles(1, 4*interval)
 			}
 		}},
 		action{name: "round within a cycle", weight: 3, do: func(r *run) { r.midCycle(func(*agent) { r.traffic() }) }},

@@ -84,6 +84,8 @@ type point struct {
 	matches func(simcluster.Event) bool
 }
 
+var listOfJobs = point{"list of jobs", 2, func(e simcluster.Event) bool { return strings.Contains(e.SQL, "ROUTINE LOAD") }}
+
 var points = []point{
 	{"statement or request", 20, func(simcluster.Event) bool { return true }},
 	{"write", 4, func(e simcluster.Event) bool { return writes(e, "") }},
@@ -91,7 +93,7 @@ var points = []point{
 	{"write of windows", 1, func(e simcluster.Event) bool { return writes(e, "job_windows") }},
 	{"write of tasks", 1, func(e simcluster.Event) bool { return writes(e, "load_tasks") }},
 	{"log download", 2, func(e simcluster.Event) bool { return e.Request != nil && e.Request.Method == http.MethodGet }},
-	{"list of jobs", 2, func(e simcluster.Event) bool { return strings.Contains(e.SQL, "ROUTINE LOAD") }},
+	listOfJobs,
 }
 
 // writes reports whether an event is a write to a table, or to any for "".
@@ -106,8 +108,10 @@ func writes(e simcluster.Event, table string) bool {
 
 // midCycle gives the agents work, and calls strike while one of them waits at a random point of it, with that agent.
 // If none gets there, as during an outage, it strikes the first agent wherever that is.
-func (r *run) midCycle(strike func(*agent)) {
-	p, done := pick(r, points...), r.chance(50)
+func (r *run) midCycle(strike func(*agent)) { r.midCycleAt(pick(r, points...), strike) }
+
+func (r *run) midCycleAt(p point, strike func(*agent)) {
+	done := r.chance(50)
 	t := &trap{
 		matches: func(e simcluster.Event) bool { return e.Done == done && p.matches(e) },
 		n:       1 + r.rng.IntN(p.most), sprung: make(chan simcluster.Event, 1), release: make(chan struct{}),
