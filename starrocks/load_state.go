@@ -31,7 +31,7 @@ func (c *Client) LoadState(ctx context.Context, database, label string) (LoadSta
 // TaskFate asks the leader about one task, which takes no grant. Before 3.5 it does not say why a task was aborted, so
 // the fate of such a task is unknown. So is every fate if the password may not go over HTTP.
 func (c *Client) TaskFate(ctx context.Context, database, label string) (Fate, error) {
-	if c.keepsPasswordOffHTTP() {
+	if c.KeepsPasswordOffHTTP() {
 		return FateUnknown, nil
 	}
 	reply, err := c.lookUpLabel(ctx, database, label)

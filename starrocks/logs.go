@@ -71,7 +71,7 @@ func (c *Client) fetchLog(ctx context.Context, log LogURL, withPassword bool) ([
 	}
 	defer resp.Body.Close()
 	switch {
-	case resp.StatusCode == http.StatusUnauthorized && c.keepsPasswordOffHTTP():
+	case resp.StatusCode == http.StatusUnauthorized && c.KeepsPasswordOffHTTP():
 		return nil, errors.New("it asks for the password, which would go without TLS: to allow that, set store.write_by to stream_load")
 	case resp.StatusCode == http.StatusUnauthorized && !withPassword:
 		return c.fetchLog(ctx, log, true)

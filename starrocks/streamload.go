@@ -74,8 +74,8 @@ func (c *Client) MayStreamLoad() error {
 	return nil
 }
 
-// keepsPasswordOffHTTP reports whether the user has asked for TLS and not allowed the plain HTTP that Stream Load needs.
-func (c *Client) keepsPasswordOffHTTP() bool {
+// KeepsPasswordOffHTTP reports whether the user has asked for TLS and not allowed the plain HTTP that Stream Load needs.
+func (c *Client) KeepsPasswordOffHTTP() bool {
 	return c.opts.TLS != nil && c.opts.WriteBy != WriteStreamLoad
 }
 

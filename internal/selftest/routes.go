@@ -85,8 +85,8 @@ func (t *Test) transactions(ctx context.Context) (string, error) {
 }
 
 func (t *Test) taskFate(ctx context.Context) (string, error) {
-	if err := t.client.MayStreamLoad(); err != nil {
-		return "", skip{err}
+	if t.client.KeepsPasswordOffHTTP() {
+		return "", skip{errors.New("it would send the password without TLS: to allow that, set store.write_by to stream_load")}
 	}
 	job, err := t.finished(ctx, csvFeed())
 	if err != nil {

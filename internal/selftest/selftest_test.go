@@ -146,7 +146,7 @@ func TestSkipsWhatNeedsStreamLoadWhereTheConfigRulesItOut(t *testing.T) {
 	s.writeBy = starrocks.WriteInsert
 	must(t, s.run("", nil))
 	s.want(selftest.Failed)
-	s.want(selftest.Skipped, "stream_load", "stream_load_label", "load_state", "task_fate", "trial", "replay", "rejected_records")
+	s.want(selftest.Skipped, "stream_load", "stream_load_label", "load_state", "trial", "replay", "rejected_records")
 }
 
 func TestFailsWhereAValueLoadsThatShouldNot(t *testing.T) {
