@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
-	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
 
@@ -70,17 +69,12 @@ func (p *pass) excuseUnstuck(ctx context.Context, w *store.Window) error {
 	if w.SkippedOffsets == 0 {
 		return nil
 	}
-	type unstuck struct {
-		Partition int32 `json:"kafka_partition"`
-		From      int64 `json:"from_offset"`
-		To        int64 `json:"to_offset"`
-	}
-	query := starrocks.SQL("SELECT ? FROM ? WHERE job_id = ?", starrocks.Columns[unstuck](), p.store.Table("skipped_ranges"), w.JobID)
-	return starrocks.Scan(ctx, p.client, query, func(u unstuck) error {
-		shared := min(u.To, w.To[u.Partition]) - max(u.From, w.From[u.Partition])
+	skips, err := p.store.Skips(ctx, w.JobID)
+	for _, skip := range skips {
+		shared := min(skip.To, w.To[skip.Partition]) - max(skip.From, w.From[skip.Partition])
 		w.SkippedOffsets = max(w.SkippedOffsets-max(shared, 0), 0)
-		return nil
-	})
+	}
+	return err
 }
 
 // unsettled leaves out the snapshots that the checkpoint already covers, as after a crash or another agent's turn.

@@ -259,7 +259,7 @@ func TestOffsetsMovedBetweenTwoPolls(t *testing.T) {
 	f.burst(5)
 	f.recover()
 	f.wantGaps("bytes_differ=20")
-	f.must(recovery.NoteSkips(t.Context(), f.store, []recovery.Skip{{JobID: f.Job("shop", "orders").ID, From: 70, To: 81, At: f.Now()}}))
+	f.must(f.store.SaveSkips(t.Context(), []store.Skip{{JobID: f.Job("shop", "orders").ID, From: 70, To: 81, At: f.Now()}}))
 	f.fill(recovery.Selection{})
 	f.wantAll(75)
 }

@@ -15,21 +15,6 @@ import (
 	"github.com/srdlq/srdlq/store"
 )
 
-// Skip is a row of skipped_ranges: offsets that a job was moved past, from From up to but without To.
-type Skip struct {
-	JobID     int64     `json:"job_id"`
-	Partition int32     `json:"kafka_partition"`
-	From      int64     `json:"from_offset"`
-	To        int64     `json:"to_offset"`
-	At        time.Time `json:"skipped_at"`
-}
-
-// NoteSkips records that a job is about to be moved past some offsets. A move between two polls leaves a window whose
-// offsets hold more than the job read, and which cannot be recovered without this.
-func NoteSkips(ctx context.Context, s *store.Store, skips []Skip) error {
-	return store.Save(ctx, s, "skipped_ranges", skips)
-}
-
 // knownRanges returns what a window read of the partitions whose start a poll saw, and the ends of the others.
 func knownRanges(w store.Window) (known []kafka.Range, open starrocks.Offsets) {
 	open = starrocks.Offsets{}
@@ -90,11 +75,11 @@ func (d *decision) survey(ctx context.Context) error {
 
 // lessSkips returns ranges without what the job was moved past, or nothing if that changes none.
 func (d *decision) lessSkips(ctx context.Context, ranges []kafka.Range) ([]kafka.Range, error) {
-	skips, err := starrocks.Select[Skip](ctx, d.client, "SELECT ? FROM ? WHERE job_id = ? AND skipped_at <= ? ORDER BY from_offset",
-		starrocks.Columns[Skip](), d.Store.Table("skipped_ranges"), d.JobID, d.EndedAt.Add(time.Minute))
+	skips, err := d.Store.Skips(ctx, d.JobID)
 	if err != nil {
 		return nil, fmt.Errorf("read skipped offsets: %w", err)
 	}
+	skips = slices.DeleteFunc(skips, func(skip store.Skip) bool { return skip.At.After(d.EndedAt.Add(time.Minute)) })
 	var rest []kafka.Range
 	for _, r := range ranges {
 		for _, skip := range skips {

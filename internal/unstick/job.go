@@ -11,7 +11,6 @@ import (
 
 	"github.com/srdlq/srdlq/collector"
 	"github.com/srdlq/srdlq/internal/clauses"
-	"github.com/srdlq/srdlq/internal/recovery"
 	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 )
@@ -187,13 +186,13 @@ func (w *runner) move(ctx context.Context) error {
 	if w.Method == Recreate {
 		return w.recreate(ctx)
 	}
-	var skips []recovery.Skip
+	var skips []store.Skip
 	var partitions, offsets []string
 	for _, m := range moves {
-		skips = append(skips, recovery.Skip{JobID: w.JobID, Partition: m.Partition, From: m.From, To: m.To, At: w.client().Now()})
+		skips = append(skips, store.Skip{JobID: w.JobID, Partition: m.Partition, From: m.From, To: m.To, At: w.client().Now()})
 		partitions, offsets = append(partitions, fmt.Sprint(m.Partition)), append(offsets, fmt.Sprint(m.To))
 	}
-	if err := recovery.NoteSkips(ctx, w.Store, skips); err != nil {
+	if err := w.Store.SaveSkips(ctx, skips); err != nil {
 		return err
 	}
 	if err := w.intendMove(ctx); err != nil {
