@@ -20,7 +20,7 @@ const undecidedFor = time.Minute
 func (p *pass) settleTasks(ctx context.Context, j *job) error {
 	var counted, undecided, others []*task
 	p.rankWindows(j)
-	j.ledger.reserve(p.drafts[j.ID])
+	p.reserve(j)
 	for _, t := range p.drafts[j.ID] {
 		if j.isLoad() {
 			p.openLoadWindow(j, t)
@@ -40,11 +40,8 @@ func (p *pass) settleTasks(ctx context.Context, j *job) error {
 			others = append(others, t)
 		}
 	}
-	slices.SortStableFunc(counted, func(a, b *task) int { return j.ledger.certainty(b) - j.ledger.certainty(a) })
-	for _, t := range counted {
-		if err := p.settleCounted(ctx, j, t); err != nil {
-			return err
-		}
+	if err := p.settleInOrder(ctx, j, counted, undecided); err != nil {
+		return err
 	}
 	unsure := p.decideOutcomes(j, undecided)
 	awaited := len(unsure) > 0 && slices.ContainsFunc(p.drafts[j.ID], func(t *task) bool {
@@ -65,6 +62,33 @@ func (p *pass) settleTasks(ctx context.Context, j *job) error {
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// settleInOrder has the counted tasks fill the windows from the oldest. An undecided task holds its rows when its turn
+// comes, or a later task would take them.
+func (p *pass) settleInOrder(ctx context.Context, j *job, counted, undecided []*task) error {
+	if len(counted) == 0 {
+		return nil
+	}
+	l, tasks := j.ledger, slices.Concat(counted, undecided)
+	slices.SortStableFunc(tasks, func(a, b *task) int {
+		return cmp.Or(l.certainty(b)-l.certainty(a), a.time().Compare(b.time()), cmp.Compare(a.TxnID, b.TxnID))
+	})
+	for _, t := range tasks {
+		if t.Outcome == store.TaskCounted {
+			if err := p.settleCounted(ctx, j, t); err != nil {
+				return err
+			}
+		} else if c, sized := p.claimOf(j, t); sized && t.Outcome == store.TaskUnknown {
+			if w := l.home(t, c.rows); w != nil {
+				w.held += c.rows
+			}
+		}
+	}
+	for _, w := range l.open {
+		w.held = 0
 	}
 	return nil
 }

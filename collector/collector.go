@@ -43,6 +43,7 @@ type Options struct {
 // Collector collects from one cluster. Only one of its methods may run at a time, Lease and Between aside.
 type Collector struct {
 	opts   Options
+	bounds bounds
 	client *starrocks.Client
 	store  *store.Store
 	lease  *store.Lease
@@ -71,6 +72,12 @@ type Collector struct {
 	storeErr                                    error // why storePace is resting
 }
 
+// bounds limit the collector's memory.
+type bounds struct {
+	queued      int // tasks and snapshots that wait for the store
+	openWindows int // of a job, beside those that waiting tasks need; an older one keeps its gap and takes no more tasks
+}
+
 // Open locks the state directory and reads its spool. It does not connect to StarRocks.
 func Open(opts Options) (*Collector, error) {
 	opts.LogRetention = cmp.Or(opts.LogRetention, 48*time.Hour)
@@ -84,8 +91,9 @@ func Open(opts Options) (*Collector, error) {
 	}
 	c := &Collector{
 		opts: opts, client: opts.Store.Client(), store: opts.Store, spool: spool, log: opts.Logger,
-		lease: opts.Store.Lease(store.LeaseOptions{Holder: spool.holder, Purpose: store.CollectPurpose, TTL: opts.LeaseTTL}),
-		jobs:  map[int64]*job{}, queue: map[string]*task{}, recent: map[string]*task{},
+		lease:  opts.Store.Lease(store.LeaseOptions{Holder: spool.holder, Purpose: store.CollectPurpose, TTL: opts.LeaseTTL}),
+		bounds: bounds{queued: 50_000, openWindows: 256},
+		jobs:   map[int64]*job{}, queue: map[string]*task{}, recent: map[string]*task{},
 	}
 	if err := c.restore(); err != nil {
 		return nil, errors.Join(err, spool.close())

@@ -55,7 +55,7 @@ func (c *contest) refit(l *ledger) {
 			homes = append(homes, w)
 		}
 	}
-	wider := slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return !slices.ContainsFunc(c.windows, w.borders) })
+	wider := slices.DeleteFunc(l.near(c.windows[0].EndedAt), func(w *window) bool { return !slices.ContainsFunc(c.windows, w.borders) })
 	for _, windows := range [][]*window{c.windows, homes, wider} {
 		if roomOf(windows) == rows {
 			c.windows = windows

@@ -27,6 +27,8 @@ type fixture struct {
 	client    starrocks.Options
 	collector *collector.Collector
 	next      int // the id of the next message
+
+	maxQueued, maxOpen int // in place of the collector's fixed limits, if not 0
 }
 
 func newFixture(t *testing.T, opts simcluster.Options) *fixture {
@@ -116,6 +118,7 @@ func (f *fixture) open(opts collector.Options) *collector.Collector {
 	opts.Store = store.New(client, store.Options{})
 	c, err := collector.Open(opts)
 	f.must(err)
+	c.SetBounds(f.maxQueued, f.maxOpen)
 	f.t.Cleanup(func() {
 		_ = c.Close(context.WithoutCancel(f.t.Context())) // the test may have left the cluster broken
 		_ = client.Close()

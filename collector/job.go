@@ -40,7 +40,8 @@ type job struct {
 // snapshot is one poll of a job.
 type snapshot struct {
 	At         time.Time          `json:"at"`
-	Since      time.Time          `json:"since,omitzero"` // the same process's poll before, or its first look
+	AskedAt    time.Time          `json:"asked_at,omitzero"`
+	Since      time.Time          `json:"since,omitzero"` // when the same process asked before, or first looked
 	Counters   starrocks.Counters `json:"counters"`
 	Offsets    starrocks.Offsets  `json:"offsets,omitempty"`
 	Logs       []string           `json:"logs,omitempty"` // task ids
@@ -61,10 +62,10 @@ func (j *job) eventful() bool {
 }
 
 // observe records a poll. When the queue is full, it is merged with the poll before, which loses only detail.
-func (j *job) observe(live starrocks.Job, since, now time.Time, full bool) {
+func (j *job) observe(live starrocks.Job, since, askedAt, now time.Time, full bool) {
 	j.define(store.JobDefinition{Source: live.Source, Settings: live.Settings})
 	s := snapshot{
-		At: now, Since: since, Counters: live.Counters, Offsets: live.Offsets, Paused: live.State == starrocks.Paused,
+		At: now, AskedAt: askedAt, Since: since, Counters: live.Counters, Offsets: live.Offsets, Paused: live.State == starrocks.Paused,
 		SettingsID: j.settingsID, Overflow: full,
 	}
 	for _, log := range live.Logs {
@@ -73,7 +74,7 @@ func (j *job) observe(live starrocks.Job, since, now time.Time, full bool) {
 	j.status = Assess(j.status, live, now)
 	s.Rollback = j.rollbackSign(live)
 	if prev := j.last; prev != nil {
-		s.Since = prev.At
+		s.Since = prev.AskedAt
 		s.Quiet = s.Counters.ErrorRows == prev.Counters.ErrorRows && s.SettingsID == prev.SettingsID &&
 			kindOf(*prev, s) == store.WindowNormal
 	}

@@ -12,25 +12,12 @@ import (
 // ledger is the collector's copy of what the store holds for one job. It is good for as long as the lease's term.
 type ledger struct {
 	term     int64
-	head     *store.Window // the checkpoint; nil before the first window
-	open     []*window     // oldest first
+	head     *store.Window      // the checkpoint; nil before the first window
+	open     []*window          // oldest first
+	queued   map[string]*window // the open windows by the tasks in their NewLogs
 	blocking map[string]store.LetterRef
 	status   store.Job // as last stored
 }
-
-// window is a window with rejected rows that tasks may yet explain.
-type window struct {
-	store.Window
-	room       int64 // the rows that no task accounts for
-	elastic    bool  // it has a capped log of unknown size, which explains whatever the other tasks leave
-	reserved   bool  // in this pass, a task that is not yet decided may need its room
-	cycle      int   // that made it, or 0 if it was read from the store
-	lastQueued rank
-	searchedAt time.Time
-}
-
-// maxOpenWindows bounds a job's ledger. An older window keeps its gap, and takes no more tasks.
-const maxOpenWindows = 256
 
 // An audit reads every ledger again and mends what a crash, or a write that landed late, left undone. Those follow
 // takeovers and failures, so audits start soon after one and then grow rare.
@@ -50,7 +37,7 @@ func (c *Collector) loadLedgers(ctx context.Context) error {
 		if j.ledger != nil && j.ledger.term != term {
 			j.ledger = nil
 		}
-		if term != 0 && (j.ledger == nil || audit) {
+		if term != 0 && (j.ledger == nil || audit && !c.catchingUp(j.ledger)) {
 			fresh[id] = &ledger{term: term, blocking: map[string]store.LetterRef{}}
 		}
 	}
@@ -61,7 +48,11 @@ func (c *Collector) loadLedgers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.readLedgers(ctx, fresh, c.horizonFor(slices.AppendSeq(slices.Clone(unfinished), maps.Values(c.queue)))); err != nil {
+	waiting := slices.AppendSeq(slices.Clone(unfinished), maps.Values(c.queue))
+	if err := c.readLedgers(ctx, fresh, c.horizonFor(waiting)); err != nil {
+		return err
+	}
+	if err := c.readBacklogs(ctx, fresh, waiting); err != nil {
 		return err
 	}
 	for id, l := range fresh {
@@ -116,12 +107,12 @@ func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger, 
 	for i, head := range heads {
 		ledgers[head.JobID].head = &heads[i]
 	}
-	open, err := c.store.OpenWindows(ctx, ids, horizon, maxOpenWindows)
+	open, err := c.store.OpenWindows(ctx, ids, horizon, c.bounds.openWindows)
 	if err != nil {
 		return err
 	}
 	for _, w := range open {
-		ledgers[w.JobID].open = append(ledgers[w.JobID].open, &window{Window: w.Window, room: w.Unexplained, elastic: w.Capped})
+		ledgers[w.JobID].add(storedWindow(w))
 	}
 	blocking, err := c.store.BlockingLetters(ctx, ids)
 	if err != nil {
@@ -141,8 +132,7 @@ func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger, 
 func (c *Collector) adopt(j *job, l *ledger) {
 	if j.ledger != nil {
 		for _, w := range l.open {
-			if i := slices.IndexFunc(j.ledger.open, func(old *window) bool { return old.Seq == w.Seq }); i >= 0 {
-				old := j.ledger.open[i]
+			if old := j.ledger.window(w.Seq); old != nil {
 				w.StartedAt, w.EndedAt = old.StartedAt, old.EndedAt // the store keeps whole seconds
 				w.lastQueued, w.searchedAt = old.lastQueued, old.searchedAt
 			}
@@ -162,7 +152,7 @@ func (c *Collector) adopt(j *job, l *ledger) {
 
 // unfinishedTasks returns the tasks of some jobs that the store shows to have work left.
 func (c *Collector) unfinishedTasks(ctx context.Context, ids []int64) ([]*task, error) {
-	pending, err := c.store.PendingTasks(ctx, ids, maxQueued/2)
+	pending, err := c.store.PendingTasks(ctx, ids, c.bounds.queued/2)
 	if err != nil {
 		return nil, err
 	}

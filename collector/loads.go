@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -54,8 +53,7 @@ func loadJobID(database, name string) int64 {
 
 // openLoadWindow gives a committed load the window that counts its rows. The load's id keys it, so it is made only once.
 func (p *pass) openLoadWindow(j *job, t *task) {
-	if t.WindowSeq != 0 || t.Rejected == nil || t.Fate != starrocks.Committed ||
-		slices.ContainsFunc(j.ledger.open, func(w *window) bool { return w.Seq == t.LoadID }) {
+	if t.WindowSeq != 0 || t.Rejected == nil || t.Fate != starrocks.Committed || j.ledger.window(t.LoadID) != nil {
 		return
 	}
 	p.addWindow(j, store.Window{

@@ -1,6 +1,9 @@
 package collector_test
 
 import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"testing"
@@ -22,7 +25,7 @@ func (f *fixture) before(text string, happen func()) {
 
 func TestTasksThatLoadedNothingCountWhenTheClockJumpsDuringAPoll(t *testing.T) {
 	onEveryVersion(t, func(t *testing.T, version schema.Version) {
-		f := newFixture(t, simcluster.Options{Version: version, BEs: 5})
+		f := newFixture(t, simcluster.Options{Version: version, BEs: 5, ShuffleEnds: true})
 		f.watch(5, tolerant)
 		f.before("ROUTINE LOAD", func() {
 			f.Advance(20 * time.Second)
@@ -37,50 +40,55 @@ func TestTasksThatLoadedNothingCountWhenTheClockJumpsDuringAPoll(t *testing.T) {
 
 func TestATaskThatLeftErrorLogUrlsGoesToTheWindowThatCountedIt(t *testing.T) {
 	onEveryVersion(t, func(t *testing.T, version schema.Version) {
-		for seed := range uint64(3) {
-			f := newFixture(t, simcluster.Options{Version: version, Seed: seed + 1})
-			f.watch(1, tolerant)
-			f.RefuseWrites("dlq") // so that all three windows have room at once
-			for range 3 {
-				for range 5 {
-					f.round(1, 1, 1)
+		for seed := range uint64(4) {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			f := newFixture(t, simcluster.Options{Version: version, BEs: 5, Seed: seed + 1, ShuffleEnds: true})
+			f.watch(5, tolerant)
+			f.RefuseWrites("dlq")      // so that all the windows have room at once
+			totals := map[string]int{} // by task, the job's rejected rows at the end of its window
+			for range 5 {
+				// The tasks end just before a poll, or just after the one before.
+				wait := time.Duration(rng.IntN(2)) * 10 * time.Second
+				f.Advance(wait)
+				for partition := range int32(5) {
+					f.send(partition, rng.IntN(2), 1+rng.IntN(3))
 				}
+				f.Round()
+				f.Advance(10*time.Second - wait)
 				f.cycle()
+				for _, task := range f.truth().Tasks {
+					totals[task.UUID] = cmp.Or(totals[task.UUID], len(f.truth().Rejected()))
+				}
 			}
 			f.Heal()
 			f.restart()
 			f.collect()
-			f.wantCoverage(15, 15)
-			tasks := f.truth().Tasks
-			for i, task := range tasks[len(tasks)-15:] {
-				f.want("SELECT w.rejected_total FROM dlq.load_tasks t JOIN dlq.job_windows w ON w.seq = t.window_seq"+
-					" WHERE t.task_id = '"+task.UUID+"'", []string{"5", "10", "15"}[i/5])
+			var want []string
+			for id, total := range totals {
+				want = append(want, fmt.Sprint(id, " ", total))
 			}
+			f.want("SELECT concat(t.task_id, ' ', w.rejected_total) FROM dlq.load_tasks t JOIN dlq.job_windows w ON w.seq = t.window_seq", want...)
+			f.wantLetters(f.truth().Rejected())
 		}
 	})
 }
 
-func TestASlowDatabaseDoesNotMisdateTheWindowsOfAnother(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, simcluster.Options{Version: schema.V31})
-	f.exec("CREATE DATABASE slow")
-	f.watch(1, tolerant)
-	answered := make(chan struct{})
-	f.SetHook(func(e simcluster.Event) {
-		switch {
-		case !strings.Contains(e.SQL, "ROUTINE LOAD") || !e.Done:
-		case strings.Contains(e.SQL, "shop"):
-			close(answered)
-		case strings.Contains(e.SQL, "slow"):
-			<-answered
-			for range 5 { // two of these will be in no window's ErrorLogUrls
-				f.round(1, 1, 1)
+func TestTasksThatEndWhileAPollsAnswerIsOnItsWayCount(t *testing.T) {
+	onEveryVersion(t, func(t *testing.T, version schema.Version) {
+		f := newFixture(t, simcluster.Options{Version: version, BEs: 5, ShuffleEnds: true})
+		f.watch(5, tolerant)
+		f.round(1, 1, 1)
+		f.SetHook(func(e simcluster.Event) {
+			if e.Done && strings.Contains(e.SQL, "ROUTINE LOAD FROM `shop`") {
+				f.round(5, 0, 2)            // two of these will be in no window's ErrorLogUrls
+				time.Sleep(5 * time.Second) // longer than the clocks can be off by
 			}
-			time.Sleep(5 * time.Second) // longer than the clocks can be off by
-		}
+		})
+		f.cycle()
+		f.SetHook(nil)
+		f.restart() // the store must say when that poll was sent
+		f.collect()
+		f.wantLetters(f.truth().Rejected())
+		f.wantCoverage(11, 11)
 	})
-	f.cycle()
-	f.SetHook(nil)
-	f.collect()
-	f.wantCoverage(5, 5)
 }

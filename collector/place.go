@@ -14,26 +14,19 @@ func (w *window) distance(t time.Time) time.Duration {
 	return max(w.StartedAt.Sub(t)-clockSlack, t.Sub(w.EndedAt)-clockSlack, 0)
 }
 
-// distanceTo is how far outside a window a task ended. One that precedes a queued task is not too late, whatever the clocks say.
-func (w *window) distanceTo(t *task) time.Duration {
-	if t.rank().precedes(w.lastQueued) && t.time().After(w.EndedAt) {
-		return 0
-	}
-	return w.distance(t.time())
-}
-
 // lessSpokenFor orders first the window whose room is less likely to be some other task's.
 func lessSpokenFor(a, b *window) int {
 	return cmp.Or(last(a.elastic, b.elastic), last(a.reserved, b.reserved))
 }
 
 // reserve marks the windows that undecided tasks are known, or likely, to belong to.
-func (l *ledger) reserve(tasks []*task) {
+func (p *pass) reserve(j *job) {
+	l := j.ledger
 	for _, w := range l.open {
 		w.reserved = false
 	}
-	for _, t := range tasks {
-		if _, stated := statedOutcome(t); stated || t.Outcome != store.TaskUnknown {
+	for _, t := range p.drafts[j.ID] {
+		if _, stated := statedOutcome(t); stated || t.Outcome != store.TaskUnknown || t.rank().txnID != 0 && p.spool.has(t.ID) {
 			continue
 		}
 		if windows := l.candidates(t); len(windows) == 1 {
@@ -61,44 +54,37 @@ func (t *task) seenBy() time.Time {
 }
 
 // queuedIn returns the open window during which t joined its job's ErrorLogUrls. That is the window that counted it.
-func (l *ledger) queuedIn(t *task) *window {
-	for _, w := range l.open {
-		if slices.Contains(w.NewLogs, t.ID) {
-			return w
-		}
-	}
-	return nil
-}
+func (l *ledger) queuedIn(t *task) *window { return l.queued[t.ID] }
 
 // during returns the open windows in which t may have ended.
 func (l *ledger) during(t *task) []*window {
-	return slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.startedAfter(t) || w.distanceTo(t) > 0 })
+	return slices.DeleteFunc(l.near(t.time()), func(w *window) bool { return w.startedAfter(t) || w.distance(t.time()) > 0 })
 }
 
 // home picks the window for a task with so many rejected rows, or nil if none has room. Tasks carry no offsets, so
 // failing ErrorLogUrls it goes by time, and among windows that suit the time, by order and then by room.
 func (l *ledger) home(t *task, rows int64) *window {
 	if t.WindowSeq != 0 {
-		if i := slices.IndexFunc(l.open, func(w *window) bool { return w.Seq == t.WindowSeq }); i >= 0 {
-			return l.open[i]
-		}
-		return nil
+		return l.window(t.WindowSeq)
 	}
 	if w := l.queuedIn(t); w != nil {
 		return w
 	}
-	roomy := slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.room <= 0 || w.startedAfter(t) })
+	roomy := slices.DeleteFunc(l.near(t.time()), func(w *window) bool { return w.room <= 0 || w.startedAfter(t) })
 	if len(roomy) == 0 { // two agents' readings of the cluster's clock can differ by a second
-		roomy = slices.DeleteFunc(slices.Clone(l.open), func(w *window) bool { return w.room <= 0 || w.distanceTo(t) > 0 })
+		roomy = slices.DeleteFunc(l.near(t.time()), func(w *window) bool { return w.room <= 0 || w.distance(t.time()) > 0 })
 	}
 	if len(roomy) == 0 {
 		return nil
 	}
 	best := slices.MinFunc(roomy, func(a, b *window) int {
-		byTime := cmp.Or(cmp.Compare(a.distanceTo(t), b.distanceTo(t)), last(l.outOfOrder(a, t), l.outOfOrder(b, t)))
+		byTime := cmp.Or(cmp.Compare(a.distance(t.time()), b.distance(t.time())), last(a.outOfOrder(t), b.outOfOrder(t)))
 		if t.LoadID != 0 { // from the FE's list, so most likely counted by the poll that first found it there
 			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.EndedAt.Before(t.SeenAt), b.EndedAt.Before(t.SeenAt)),
 				cmp.Compare(a.EndedAt.Sub(t.SeenAt).Abs(), b.EndedAt.Sub(t.SeenAt).Abs()))
+		}
+		if t.rank().txnID != 0 { // the tasks before it have had their turn, so the first window that it fits is its own
+			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.room-a.held < rows, b.room-b.held < rows), last(a.reserved, b.reserved))
 		}
 		return cmp.Or(byTime, lessSpokenFor(a, b), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
 	})
@@ -186,13 +172,4 @@ func (p *pass) rebalance(l *ledger) {
 			p.borrow(l, w, -w.room)
 		}
 	}
-}
-
-// prune drops the windows that can take no more tasks. One that waiting tasks were put in stays, since their counts may grow.
-func (l *ledger) prune(horizon time.Time, waiting []*task) {
-	l.open = slices.DeleteFunc(l.open, func(w *window) bool {
-		inUse := func(t *task) bool { return t.WindowSeq == w.Seq || slices.Contains(w.NewLogs, t.ID) }
-		return w.EndedAt.Before(horizon) || w.room == 0 && !slices.ContainsFunc(waiting, inUse)
-	})
-	l.open = l.open[max(len(l.open)-maxOpenWindows, 0):]
 }

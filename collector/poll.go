@@ -37,6 +37,9 @@ func (c *Collector) poll(ctx context.Context) error {
 	tasks, listErr := c.client.Tasks(ctx, c.worthListing(databases))
 	seenAt := c.client.Now()
 	surveyed := survey(ctx, c.client, c.opts.Jobs, databases)
+	if clockErr == nil && slices.ContainsFunc(surveyed, c.hasNewRejections) {
+		c.allowForClockJump(ctx, surveyed)
+	}
 
 	errs := []error{clockErr, listErr, c.observeJobs(surveyed)}
 	c.hasList = c.hasList || len(tasks) > 0
@@ -53,6 +56,22 @@ func (c *Collector) poll(ctx context.Context) error {
 	}
 	c.noteHiddenJobs(ctx, surveyed)
 	return errors.Join(errs...)
+}
+
+func (c *Collector) hasNewRejections(db DatabaseJobs) bool {
+	return slices.ContainsFunc(db.Jobs, func(live starrocks.Job) bool {
+		j := c.jobs[live.ID]
+		return j == nil || j.live.Counters.ErrorRows != live.Counters.ErrorRows
+	})
+}
+
+// allowForClockJump reads the clock again. If it has jumped ahead during the poll, tasks that the poll counted may be
+// dated after the jump. If it cannot be read, the first reading stands.
+func (c *Collector) allowForClockJump(ctx context.Context, surveyed []DatabaseJobs) {
+	jump, _ := c.client.ClockAhead(ctx)
+	for i := range surveyed {
+		surveyed[i].AnsweredAt = surveyed[i].AnsweredAt.Add(jump)
+	}
 }
 
 // worthListing leaves out the databases that are known to have no job of ours.
@@ -85,13 +104,13 @@ func (c *Collector) observeJobs(surveyed []DatabaseJobs) error {
 			if !live.HasCounters() {
 				errs = append(errs, fmt.Errorf("job %s: its Statistic cannot be read, so its rejected rows are not counted", live.FullName()))
 			}
-			c.observeJob(live, db.At, full)
+			c.observeJob(live, db.AskedAt, db.AnsweredAt, full)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (c *Collector) observeJob(live starrocks.Job, now time.Time, full bool) {
+func (c *Collector) observeJob(live starrocks.Job, askedAt, now time.Time, full bool) {
 	j := c.jobs[live.ID]
 	if j == nil {
 		j = &job{ID: live.ID}
@@ -109,11 +128,13 @@ func (c *Collector) observeJob(live starrocks.Job, now time.Time, full bool) {
 		return
 	}
 	if live.HasCounters() {
-		j.observe(live, cmp.Or(c.firstPoll, c.listedAt), now, full)
+		j.observe(live, cmp.Or(c.firstPoll, c.listedAt), askedAt, now, full)
 	}
-	j.live = live
+	if j.live = live; full {
+		return // the poll may be merged with the next, and a task that no window queued would seem rolled back
+	}
 	for _, log := range live.Logs {
-		t := j.newTask(log.TaskID(), now)
+		t := j.newTask(log.TaskID(), askedAt)
 		t.LogURL, t.Queued = log.String(), true
 		c.sight(t)
 	}

@@ -115,27 +115,19 @@ func (s *sweep) run(ctx context.Context) (found bool, err error) {
 			break
 		}
 	}
-	var seen []*task
 	for _, listed := range tasks {
-		if windows := s.windows[listed.Label.JobID]; len(windows) > 0 {
+		if s.within(listed) {
 			t := s.jobs[listed.Label.JobID].listedTask(listed, s.client.Now())
-			t.suspected, seen = true, append(seen, t)
-			for _, w := range windows {
-				w.rankBy(t)
-			}
-		}
-	}
-	for _, t := range seen {
-		if s.within(t) {
+			t.suspected = true
 			found = s.sight(t) || found
 		}
 	}
 	return found, err
 }
 
-func (s *sweep) within(t *task) bool {
-	return slices.ContainsFunc(s.windows[t.JobID], func(w *window) bool {
+func (s *sweep) within(t starrocks.Task) bool {
+	return slices.ContainsFunc(s.windows[t.Label.JobID], func(w *window) bool {
 		// The history gives the time at which a commit was published, which can be a while after it was counted.
-		return slices.Contains(w.NewLogs, t.ID) || w.distanceTo(t) == 0 || t.Rejected != nil && w.distanceTo(t) < time.Minute
+		return w.distance(t.EndedAt) == 0 || t.Rejected != nil && w.distance(t.EndedAt) < time.Minute
 	})
 }

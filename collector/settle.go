@@ -85,7 +85,8 @@ func (c *Collector) newPass() *pass {
 	for id, tasks := range p.drafts {
 		logs := c.jobs[id].queueOrder()
 		slices.SortFunc(tasks, func(a, b *task) int {
-			return cmp.Or(a.time().Compare(b.time()), logs[a.ID]-logs[b.ID], cmp.Compare(a.LoadID, b.LoadID), cmp.Compare(a.ID, b.ID))
+			return cmp.Or(a.time().Compare(b.time()), logs[a.ID]-logs[b.ID], cmp.Compare(a.LoadID, b.LoadID),
+				cmp.Compare(a.TxnID, b.TxnID), cmp.Compare(a.ID, b.ID))
 		})
 	}
 	return p
@@ -253,6 +254,6 @@ func (p *pass) commit() {
 				p.finish(t)
 			}
 		}
-		j.ledger.prune(p.horizonFor(waiting), waiting)
+		p.prune(j.ledger, waiting)
 	}
 }

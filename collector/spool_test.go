@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/srdlq/srdlq/collector"
+	"github.com/srdlq/srdlq/starrocks"
 	"github.com/srdlq/srdlq/store"
 	"github.com/srdlq/srdlq/test/simcluster"
 	"github.com/srdlq/srdlq/test/simcluster/schema"
@@ -132,4 +133,31 @@ func TestAStateDirectoryThatCannotBeUsedIsRefused(t *testing.T) {
 	if _, err := collector.Open(opts); err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("opening a newer spool gave %v", err)
 	}
+}
+
+func TestAgentsWithDisjointJobsShareAStore(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{})
+	f.createJob(1, tolerant)
+	f.exec(`CREATE ROUTINE LOAD shop.copy ON orders PROPERTIES ("format" = "json", "strict_mode" = "true", ` + tolerant + `)
+		FROM KAFKA ("kafka_broker_list" = "` + f.KafkaAddr() + `", "kafka_topic" = "orders", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`)
+	f.Round()
+	var agents []*collector.Collector
+	for _, job := range []string{"shop.orders", "shop.copy"} {
+		pattern, err := starrocks.ParseJobPattern(job)
+		f.must(err)
+		opts := f.opts
+		opts.StateDir, opts.Jobs = t.TempDir(), starrocks.JobFilter{Include: []starrocks.JobPattern{pattern}}
+		agents = append(agents, f.open(opts))
+	}
+	for range 3 {
+		for _, agent := range agents {
+			if r := agent.Cycle(t.Context()); r.Err() != nil || len(r.Jobs) != 1 || r.Jobs[0].Standby != "" {
+				t.Fatalf("the report is %+v", r)
+			}
+		}
+		f.round(1, 1, 2)
+	}
+	f.want("SELECT concat(job_name, '=', count(*)) FROM dlq.letters GROUP BY job_name", "orders=4", "copy=4")
+	f.wantCoverage(8, 8)
 }

@@ -17,7 +17,8 @@ type DatabaseJobs struct {
 	Database string
 	Jobs     []starrocks.Job
 	Err      error
-	At       time.Time // when the answer came, by the cluster's clock
+	// The jobs were read between these two times, by the cluster's clock.
+	AskedAt, AnsweredAt time.Time
 }
 
 // surveyWidth is the number of databases asked at a time.
@@ -47,6 +48,7 @@ func survey(ctx context.Context, client *starrocks.Client, filter starrocks.JobF
 	group.SetLimit(surveyWidth)
 	for i, database := range databases {
 		group.Go(func() error {
+			askedAt := client.Now()
 			jobs, err := client.Jobs(ctx, database)
 			switch {
 			case err == nil:
@@ -59,7 +61,7 @@ func survey(ctx context.Context, client *starrocks.Client, filter starrocks.JobF
 				giveUp(err)
 			}
 			jobs = slices.DeleteFunc(jobs, func(j starrocks.Job) bool { return !filter.Match(database, j.Name) })
-			results[i] = DatabaseJobs{Database: database, Jobs: jobs, Err: err, At: client.Now()}
+			results[i] = DatabaseJobs{Database: database, Jobs: jobs, Err: err, AskedAt: askedAt, AnsweredAt: client.Now()}
 			return nil
 		})
 	}

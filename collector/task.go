@@ -37,15 +37,12 @@ type task struct {
 	probed   map[string]bool // the nodes that do not have it
 }
 
-// maxQueued bounds the tasks and snapshots that wait for the store, and with that the collector's memory.
-const maxQueued = 50_000
-
 func (c *Collector) queueFull() bool {
 	n := len(c.queue)
 	for _, j := range c.jobs {
 		n += max(len(j.Snapshots)-1, 0)
 	}
-	return n >= maxQueued
+	return n >= c.bounds.queued
 }
 
 func (j *job) newTask(id string, seenAt time.Time) *task {
@@ -94,7 +91,7 @@ func (c *Collector) sight(seen *task) bool {
 		return false
 	}
 	// Retention may have removed the row of so old a task, and its letters must not come back.
-	if c.client.Now().Sub(seen.time()) > c.opts.History-24*time.Hour || len(c.queue) >= maxQueued {
+	if c.client.Now().Sub(seen.time()) > c.opts.History-24*time.Hour || len(c.queue) >= c.bounds.queued {
 		return false
 	}
 	c.queue[seen.ID] = seen

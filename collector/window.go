@@ -99,7 +99,7 @@ func (j *job) unsettled() []snapshot {
 func (j *job) nextWindow(s snapshot, before *snapshot) (store.Window, bool) {
 	w := store.Window{
 		JobID: j.ID, Database: j.Database, JobName: j.Name, Table: j.Table, Kind: store.WindowNormal, EndedAt: s.At,
-		To: s.Offsets, GapCause: deadletter.GapNeverSeen, Rollback: s.Rollback,
+		AskedAt: s.AskedAt, To: s.Offsets, GapCause: deadletter.GapNeverSeen, Rollback: s.Rollback,
 		Logs: s.Logs, Counters: s.Counters, SettingsID: s.SettingsID,
 	}
 	if s.Overflow {
@@ -116,8 +116,8 @@ func (j *job) nextWindow(s snapshot, before *snapshot) (store.Window, bool) {
 	}
 	w.Seq, w.Epoch, w.RejectedTotal = prev.Seq+1, prev.Epoch, prev.RejectedTotal+max(s.Counters.ErrorRows-prev.Counters.ErrorRows, 0)
 	w.Span(prev)
-	if before != nil && before.At.After(w.StartedAt) {
-		w.StartedAt = before.At
+	if before != nil && before.AskedAt.After(w.StartedAt) {
+		w.StartedAt = before.AskedAt
 	}
 	if ahead := w.StartedAt.Sub(s.Since); ahead > 0 && ahead < clockSlack {
 		w.StartedAt = s.Since // the process that made the poll before read the cluster's clock a little ahead
@@ -147,7 +147,7 @@ func (p *pass) addWindow(j *job, stored store.Window) {
 	w := &window{Window: stored, room: stored.RejectedRows, cycle: p.cycle}
 	p.touch(w)
 	if w.room > 0 {
-		j.ledger.open = append(j.ledger.open, w)
+		j.ledger.add(w)
 	}
 }
 

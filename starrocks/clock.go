@@ -40,6 +40,21 @@ func (c *Client) SyncClock(ctx context.Context) error {
 	return nil
 }
 
+// ClockAhead returns how far the cluster's clock has jumped ahead since [Client.SyncClock], or 0 if it has not.
+func (c *Client) ClockAhead(ctx context.Context) (time.Duration, error) {
+	type reading struct {
+		Now time.Time `json:"clock"`
+	}
+	var ahead time.Duration
+	err := Scan(ctx, c, "SELECT utc_timestamp() AS clock", func(r reading) error {
+		if by := r.Now.Add(time.Second / 2).Sub(c.Now()); by > clockTolerance {
+			ahead = by
+		}
+		return nil
+	})
+	return ahead, err
+}
+
 // parseZone falls back to UTC: task times only order and date things, and nothing is lost by a wrong one.
 func parseZone(name string) *time.Location {
 	if offset, err := time.Parse("-07:00", name); err == nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -19,6 +20,9 @@ type Window struct {
 	Epoch     int32      `json:"epoch"` // rises with each rewind
 	StartedAt time.Time  `json:"started_at"`
 	EndedAt   time.Time  `json:"ended_at"`
+	// AskedAt is when the poll that ended the window was sent, and EndedAt when it was answered. StarRocks read the
+	// counters somewhere between, so the next window starts at AskedAt.
+	AskedAt time.Time `json:"asked_at"`
 
 	// From is inclusive and To is not. A partition that From lacks started at an offset that no poll saw.
 	From starrocks.Offsets `json:"from_offsets" db:"null"`
@@ -157,7 +161,8 @@ func (s *Store) repairWindows(ctx context.Context, jobID int64, since time.Time)
 	err := starrocks.Scan(ctx, s.client, query, func(w Window) error {
 		if reached.Seq != 0 && w.RejectedTotal-w.RejectedRows != reached.RejectedTotal {
 			if w.RejectedTotal < reached.RejectedTotal { // it lies wholly behind, so becomes empty
-				w.RejectedTotal, w.Counters, w.To, w.Logs, w.EndedAt = reached.RejectedTotal, reached.Counters, reached.To, reached.Logs, reached.EndedAt
+				w.RejectedTotal, w.Counters, w.To, w.Logs = reached.RejectedTotal, reached.Counters, reached.To, reached.Logs
+				w.AskedAt, w.EndedAt = reached.AskedAt, reached.EndedAt
 			}
 			w.Span(reached)
 			mended = append(mended, w)
@@ -173,7 +178,7 @@ func (s *Store) repairWindows(ctx context.Context, jobID int64, since time.Time)
 
 // Span makes w cover all from the end of prev to its own end, as given by To, Counters and RejectedTotal.
 func (w *Window) Span(prev Window) {
-	w.StartedAt, w.From = prev.EndedAt, prev.To
+	w.StartedAt, w.From = cmp.Or(prev.AskedAt, prev.EndedAt), prev.To
 	w.RejectedRows = w.RejectedTotal - prev.RejectedTotal
 	w.TotalRows = max(w.Counters.TotalRows-prev.Counters.TotalRows, 0)
 	w.LoadedRows = max(w.Counters.LoadedRows-prev.Counters.LoadedRows, 0)

@@ -36,6 +36,7 @@ CREATE TABLE IF NOT EXISTS {db}.`job_windows` (
   `epoch`           INT              NOT NULL,
   `started_at`      DATETIME         NOT NULL,
   `ended_at`        DATETIME         NOT NULL,
+  `asked_at`        DATETIME         NULL,
   `from_offsets`    VARCHAR(1048576) NULL,
   `to_offsets`      VARCHAR(1048576) NULL,
   `total_rows`      BIGINT           NOT NULL,

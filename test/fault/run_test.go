@@ -56,7 +56,7 @@ func drawSetup(r *run) setup {
 	if s.Version == schema.V42 {
 		s.RejectedRecordSync, s.RandomLogSuffix, s.BEAuth = r.chance(60), r.chance(30), r.chance(30)
 	}
-	s.Recover, s.Even = r.chance(50), r.chance(30)
+	s.Recover, s.Even, s.ShuffleEnds = r.chance(50), r.chance(30), r.chance(80)
 	return s
 }
 

@@ -35,6 +35,8 @@ type Options struct {
 	Seed uint64
 	// MaxTaskMessages is the most messages that one task consumes. Zero means all there are.
 	MaxTaskMessages int
+	// ShuffleEnds has the tasks of a round end in a random order, and not in the order they began.
+	ShuffleEnds bool
 	// SharedData makes the BEs compute nodes, and adds the Warehouse columns.
 	SharedData bool
 	// TimeZone is the global time_zone and the hosts' own. The default is Etc/UTC.

@@ -36,6 +36,9 @@ func (c *Cluster) round() []*task {
 		c.runTask(t)
 	}
 	c.notifyTasksInFlight()
+	if c.opts.ShuffleEnds {
+		c.locked(func() { c.rng.Shuffle(len(tasks), func(a, b int) { tasks[a], tasks[b] = tasks[b], tasks[a] }) })
+	}
 	for _, t := range tasks {
 		c.locked(func() { c.endTask(t) })
 	}
