@@ -31,11 +31,11 @@ func (r rank) orLater(other rank) rank {
 }
 
 // rankWindows notes how far the tasks reach that each of a job's open windows queued.
-func (p *pass) rankWindows(j *job) {
+func (c *Collector) rankWindows(j *job) {
 	var reached rank
 	for _, w := range j.ledger.open {
 		for _, id := range w.NewLogs {
-			if t := cmp.Or(p.queue[id], p.recent[id]); t != nil {
+			if t := cmp.Or(c.queue[id], c.recent[id]); t != nil {
 				w.lastQueued = w.lastQueued.orLater(t.rank())
 			}
 		}

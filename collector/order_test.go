@@ -92,3 +92,52 @@ func TestTasksThatEndWhileAPollsAnswerIsOnItsWayCount(t *testing.T) {
 		f.wantCoverage(11, 11)
 	})
 }
+
+func TestATaskStaysOutOfAWindowWhoseQueuedTasksEndedBeforeIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 5})
+	f.watch(5, tolerant)
+	f.round(3, 1, 1)
+	f.ExpireLogs() // so this window's room is never taken
+	f.Advance(10 * time.Second)
+	f.collect()
+	f.round(5, 1, 1)
+	f.Advance(10 * time.Second)
+	f.collect()
+	f.wantCoverage(8, 5, "log_expired=3")
+}
+
+func TestATaskStaysInACappedWindowWhoseQueuedTasksFollowIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31})
+	f.watch(1, tolerant)
+	f.RefuseWrites("dlq")
+	for _, window := range [][]int{{2, 2, 60, 2, 2}, {3, 3, 3, 3, 3}} {
+		for _, bad := range window {
+			f.round(1, 1, bad)
+		}
+		f.cycle()
+	}
+	f.Heal()
+	f.restart()
+	f.collect()
+	f.want("SELECT DISTINCT concat(t.log_entries, ' of ', w.rejected_rows) FROM dlq.load_tasks t JOIN dlq.job_windows w ON w.seq = t.window_seq",
+		"2 of 68", "50 of 68", "3 of 15")
+}
+
+func TestListedTasksFindTheirWindowsLongAfterThePolls(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V35})
+	f.watch(1, tolerant)
+	for bad := range 3 {
+		for range 5 {
+			f.round(1, 1, bad+1)
+		}
+		f.collect()
+	}
+	f.exec("DELETE FROM dlq.load_tasks WHERE rejected_rows > 0", "DELETE FROM dlq.dead_letters WHERE outcome = 'rejected'")
+	f.restart()
+	f.collect()
+	f.want("SELECT DISTINCT concat(t.rejected_rows, ' of ', w.rejected_rows) FROM dlq.load_tasks t JOIN dlq.job_windows w ON w.seq = t.window_seq",
+		"1 of 5", "2 of 10", "3 of 15")
+}

@@ -48,7 +48,8 @@ func (c *Collector) search(ctx context.Context) bool {
 		c.log.Warn().Err(err).Msg("cannot search for lost tasks")
 		return more || found
 	}
-	for _, windows := range s.windows {
+	for id, windows := range s.windows {
+		c.rankWindows(c.jobs[id]) // before an audit forgets the tasks
 		for _, w := range windows {
 			w.searchedAt = now
 		}
