@@ -134,6 +134,7 @@ func TestListedTasksFindTheirWindowsLongAfterThePolls(t *testing.T) {
 			f.round(1, 1, bad+1)
 		}
 		f.collect()
+		f.Advance(3 * time.Second) // as far as the clocks can be off, so the next window suits these tasks too
 	}
 	f.exec("DELETE FROM dlq.load_tasks WHERE rejected_rows > 0", "DELETE FROM dlq.dead_letters WHERE outcome = 'rejected'")
 	f.restart()
