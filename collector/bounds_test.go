@@ -8,11 +8,11 @@ import (
 	"github.com/srdlq/srdlq/test/simcluster/schema"
 )
 
-// polls runs cycles ten seconds apart, with a round of tasks halfway between each two.
-func (f *fixture) polls(n int, partitions int32, good, bad int) {
+// polls runs cycles ten seconds apart, with a round of tasks halfway between each two. Each task rejects one row.
+func (f *fixture) polls(n int, partitions int32) {
 	for range n {
 		f.Advance(5 * time.Second)
-		f.round(partitions, good, bad)
+		f.round(partitions, 1, 1)
 		f.Advance(5 * time.Second)
 		f.cycle()
 	}
@@ -26,7 +26,7 @@ func TestWindowsStayOpenForAsManyLogsAsAreAwaited(t *testing.T) {
 			f.watch(1, tolerant)
 			f.IsolateBE(0)
 			f.IsolateBE(1)
-			f.polls(12, 1, 1, 1)
+			f.polls(12, 1)
 			if restart {
 				f.restart()
 				f.cycle()
@@ -54,7 +54,7 @@ func TestEveryWindowOfAStoreOutageIsSearched(t *testing.T) {
 	f.maxOpen = 3
 	f.watch(5, tolerant)
 	f.RefuseWrites("dlq")
-	f.polls(8, 5, 1, 1) // two tasks of each are in no window's ErrorLogUrls
+	f.polls(8, 5) // two tasks of each are in no window's ErrorLogUrls
 	f.Heal()
 	f.restart()
 	f.cycle()
@@ -69,7 +69,7 @@ func TestOnlyTheNewestWindowsTakeLateEvidence(t *testing.T) {
 	f.withoutOperate()
 	f.maxOpen = 3
 	f.watch(5, tolerant)
-	f.polls(5, 5, 1, 1)
+	f.polls(5, 5)
 	f.collect()
 	f.wantCoverage(25, 15, "task_never_seen=10")
 	f.exec("GRANT OPERATE ON SYSTEM TO USER watcher")
@@ -85,7 +85,7 @@ func TestTasksThatAFullQueueTurnsAwayAreAGap(t *testing.T) {
 	f.maxQueued = 4
 	f.watch(1, tolerant)
 	f.RefuseWrites("dlq")
-	f.polls(10, 1, 1, 1)
+	f.polls(10, 1)
 	if !f.cycle().SpoolFull {
 		t.Error("the report does not say that the spool is full")
 	}
