@@ -142,3 +142,23 @@ func TestListedTasksFindTheirWindowsLongAfterThePolls(t *testing.T) {
 	f.want("SELECT DISTINCT concat(t.rejected_rows, ' of ', w.rejected_rows) FROM dlq.load_tasks t JOIN dlq.job_windows w ON w.seq = t.window_seq",
 		"1 of 5", "2 of 10", "3 of 15")
 }
+
+func TestPollsCountWhenTheCheckpointIsDatedALittleAfterThem(t *testing.T) {
+	onEveryVersion(t, func(t *testing.T, version schema.Version) {
+		f := newFixture(t, simcluster.Options{Version: version, BEs: 5})
+		f.watch(5, tolerant)
+		// As an agent would have dated it whose reading of the cluster's clock is ahead.
+		ahead := f.Now().UTC().Add(2500 * time.Millisecond).Format(time.DateTime)
+		f.exec("UPDATE dlq.job_windows SET asked_at = '" + ahead + "', ended_at = '" + ahead + "' WHERE seq > 0")
+		f.RefuseWrites("dlq")
+		f.restart()
+		for range 3 {
+			f.round(5, 0, 1)
+			f.cycle()
+		}
+		f.Heal()
+		f.restart()
+		f.collect()
+		f.wantCoverage(15, 15)
+	})
+}

@@ -89,10 +89,16 @@ func (j *job) unsettled() []snapshot {
 			break
 		}
 	}
-	for len(snapshots) > 1 && snapshots[0].At.Before(head.EndedAt) {
+	for len(snapshots) > 1 && snapshots[0].predates(head) {
 		snapshots = snapshots[1:]
 	}
 	return snapshots
+}
+
+// predates goes by the counters where the times are close, as two processes read the cluster's clock a little apart.
+func (s snapshot) predates(w *store.Window) bool {
+	behind := w.EndedAt.Sub(s.At)
+	return behind > clockSlack || behind > 0 && s.Counters.TotalRows <= w.Counters.TotalRows
 }
 
 // nextWindow returns the window from the job's checkpoint to s, and whether there is anything in it.
