@@ -58,7 +58,8 @@ type Collector struct {
 	cycle     int
 	firstPoll time.Time
 	listedAt  time.Time // when the latest listing of tasks began
-	hasList   bool      // the cluster has been seen to list tasks
+	clock     clockReading
+	hasList   bool // the cluster has been seen to list tasks
 	databases int
 	hidden    []starrocks.JobRef
 	hiddenAt  time.Time

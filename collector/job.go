@@ -28,7 +28,8 @@ type job struct {
 	listed     bool // StarRocks still shows it
 	live       starrocks.Job
 	settingsID string
-	last       *snapshot // the latest poll, settled or not
+	last       *snapshot     // the latest poll, settled or not
+	setBack    time.Duration // of the cluster's clock, since then
 	status     store.Job
 	informed   bool    // status takes the stored one into account
 	ledger     *ledger // nil unless this agent holds the lease and has read the store
@@ -48,6 +49,8 @@ type snapshot struct {
 	Paused     bool               `json:"paused,omitempty"`
 	Rollback   store.RollbackSign `json:"rollback,omitempty"`
 	SettingsID string             `json:"settings_id,omitempty"`
+	// SetBack is how far the cluster's clock was set back since the poll before.
+	SetBack time.Duration `json:"set_back,omitempty"`
 	// Quiet is true if nothing was rejected, moved or altered since the poll before. Such polls can be merged or lost.
 	Quiet bool `json:"quiet,omitempty"`
 	// Overflow is true if tasks since the poll before were turned away for want of room.
@@ -74,14 +77,14 @@ func (j *job) observe(live starrocks.Job, since, askedAt, now time.Time, full bo
 	j.status = Assess(j.status, live, now)
 	s.Rollback = j.rollbackSign(live)
 	if prev := j.last; prev != nil {
-		s.Since = prev.AskedAt
-		s.Quiet = s.Counters.ErrorRows == prev.Counters.ErrorRows && s.SettingsID == prev.SettingsID &&
+		s.Since, s.SetBack = prev.AskedAt, j.setBack
+		s.Quiet = s.Counters.ErrorRows == prev.Counters.ErrorRows && s.SettingsID == prev.SettingsID && s.SetBack == 0 &&
 			kindOf(*prev, s) == store.WindowNormal
 	}
-	j.last = &s
+	j.last, j.setBack = &s, 0
 	if n := len(j.Snapshots); n > 0 && (s.Quiet && j.Snapshots[n-1].Quiet || full && j.Snapshots[n-1].Overflow) {
 		merged := s
-		merged.Quiet = s.Quiet && j.Snapshots[n-1].Quiet
+		merged.Quiet, merged.SetBack = s.Quiet && j.Snapshots[n-1].Quiet, s.SetBack+j.Snapshots[n-1].SetBack
 		j.Snapshots[n-1] = merged
 		return
 	}

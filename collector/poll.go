@@ -19,9 +19,6 @@ type noPollError struct{ error }
 
 func (e noPollError) Unwrap() []error { return []error{e.error, errNoPoll} }
 
-// clockSlack is how far one of StarRocks' times, in whole seconds, can be from the same moment by Client.Now.
-const clockSlack = 3 * time.Second
-
 // poll reads the tasks and then the jobs. In that order, every task listed is already in the counters that follow.
 func (c *Collector) poll(ctx context.Context) error {
 	clockErr := c.client.SyncClock(ctx)
@@ -29,6 +26,7 @@ func (c *Collector) poll(ctx context.Context) error {
 	if errors.Is(clockErr, starrocks.ErrUnreachable) || errors.Is(clockErr, starrocks.ErrLogin) || !c.client.ClockSynced() {
 		return noPollError{clockErr}
 	}
+	c.noteClockSetBack()
 	databases, err := matchingDatabases(ctx, c.client, c.opts.Jobs)
 	if err != nil {
 		return noPollError{err}
@@ -63,15 +61,6 @@ func (c *Collector) hasNewRejections(db DatabaseJobs) bool {
 		j := c.jobs[live.ID]
 		return j == nil || j.live.Counters.ErrorRows != live.Counters.ErrorRows
 	})
-}
-
-// allowForClockJump reads the clock again. If it has jumped ahead during the poll, tasks that the poll counted may be
-// dated after the jump. If it cannot be read, the first reading stands.
-func (c *Collector) allowForClockJump(ctx context.Context, surveyed []DatabaseJobs) {
-	jump, _ := c.client.ClockAhead(ctx)
-	for i := range surveyed {
-		surveyed[i].AnsweredAt = surveyed[i].AnsweredAt.Add(jump)
-	}
 }
 
 // worthListing leaves out the databases that are known to have no job of ours.

@@ -95,10 +95,11 @@ func (j *job) unsettled() []snapshot {
 	return snapshots
 }
 
-// predates goes by the counters where the times are close, as two processes read the cluster's clock a little apart.
+// predates goes by the counters, unless they can have been reset since: the cluster's clock may be set back, and two
+// processes read it a little apart.
 func (s snapshot) predates(w *store.Window) bool {
 	behind := w.EndedAt.Sub(s.At)
-	return behind > clockSlack || behind > 0 && s.Counters.TotalRows <= w.Counters.TotalRows
+	return behind > resetAfter || behind > 0 && s.Counters.TotalRows <= w.Counters.TotalRows
 }
 
 // nextWindow returns the window from the job's checkpoint to s, and whether there is anything in it.
@@ -128,6 +129,7 @@ func (j *job) nextWindow(s snapshot, before *snapshot) (store.Window, bool) {
 	if ahead := w.StartedAt.Sub(s.Since); ahead > 0 && ahead < clockSlack {
 		w.StartedAt = s.Since // the process that made the poll before read the cluster's clock a little ahead
 	}
+	w.StartedAt, w.EndedAt = w.StartedAt.Add(-s.SetBack), w.EndedAt.Add(s.SetBack) // tasks are dated by either clock
 	w.NewLogs = slices.DeleteFunc(slices.Clone(s.Logs), func(id string) bool { return slices.Contains(prev.Logs, id) })
 	switch w.Kind {
 	case store.WindowReset:
@@ -139,7 +141,7 @@ func (j *job) nextWindow(s snapshot, before *snapshot) (store.Window, bool) {
 		w.SkippedOffsets = w.ReadOffsets
 	}
 	same := prev.Seq != 0 && s.Counters == prev.Counters && maps.Equal(s.Offsets, prev.To) && s.SettingsID == prev.SettingsID
-	return w, !same
+	return w, !same || s.SetBack > 0 // the next window must start by the new clock
 }
 
 func (j *job) createdAt(first snapshot) time.Time {
