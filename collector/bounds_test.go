@@ -1,6 +1,9 @@
 package collector_test
 
 import (
+	"fmt"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,6 +79,40 @@ func TestOnlyTheNewestWindowsTakeLateEvidence(t *testing.T) {
 	f.restart()
 	f.collect()
 	f.wantCoverage(25, 21, "task_never_seen=4")
+	f.restart() // like an audit, it finds that the older ones are now the newest
+	f.collect()
+	f.wantCoverage(25, 25)
+}
+
+func TestTheBacklogsOfAllJobsAreReadInOneQuery(t *testing.T) {
+	t.Parallel()
+	const jobs = 4
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 2})
+	f.maxOpen, f.client.WriteBy = 3, "insert"
+	f.createJob(1, tolerant)
+	for i := range jobs - 1 {
+		f.exec(fmt.Sprintf(`CREATE ROUTINE LOAD shop.copy%d ON orders PROPERTIES ("format" = "json", "strict_mode" = "true", %s)
+			FROM KAFKA ("kafka_broker_list" = %q, "kafka_topic" = "orders", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`, i, tolerant, f.KafkaAddr()))
+	}
+	f.Round()
+	f.collect()
+	f.IsolateBE(0)
+	f.IsolateBE(1)
+	f.polls(12, 1)
+	var queries atomic.Int64
+	f.SetHook(func(e simcluster.Event) {
+		if !e.Done && strings.Contains(e.SQL, "window_coverage") {
+			queries.Add(1)
+		}
+	})
+	f.restart()
+	f.cycle()
+	if n := queries.Load(); n != 2 {
+		t.Errorf("%d queries for open windows, want one for the newest and one for the backlogs", n)
+	}
+	f.Heal()
+	f.collectUntil(12 * jobs)
+	f.wantCoverage(12*jobs, 12*jobs)
 }
 
 func TestTasksThatAFullQueueTurnsAwayAreAGap(t *testing.T) {

@@ -107,12 +107,9 @@ func (c *Collector) readLedgers(ctx context.Context, ledgers map[int64]*ledger, 
 	for i, head := range heads {
 		ledgers[head.JobID].head = &heads[i]
 	}
-	open, err := c.store.OpenWindows(ctx, ids, horizon, c.bounds.openWindows)
+	err = c.store.OpenWindows(ctx, ids, horizon, c.bounds.openWindows, func(w store.OpenWindow) { ledgers[w.JobID].add(storedWindow(w)) })
 	if err != nil {
 		return err
-	}
-	for _, w := range open {
-		ledgers[w.JobID].add(storedWindow(w))
 	}
 	blocking, err := c.store.BlockingLetters(ctx, ids)
 	if err != nil {

@@ -100,26 +100,30 @@ func (c *Collector) catchingUp(l *ledger) bool {
 
 // readBacklogs adds the older windows that waiting tasks need, after an outage, to the ledgers that hold all they may.
 func (c *Collector) readBacklogs(ctx context.Context, ledgers map[int64]*ledger, waiting []*task) error {
-	backlogs := map[int64][]*task{}
+	backlogs, oldest := map[int64][]*task{}, c.client.Now()
 	for _, t := range waiting {
 		if l := ledgers[t.JobID]; l != nil && len(l.open) == c.bounds.openWindows && t.time().Add(-clockSlack).Before(l.open[0].EndedAt) {
 			backlogs[t.JobID] = append(backlogs[t.JobID], t)
-		}
-	}
-	for id, tasks := range backlogs {
-		oldest := slices.MinFunc(tasks, func(a, b *task) int { return a.time().Compare(b.time()) })
-		stored, err := c.store.OpenWindows(ctx, []int64{id}, oldest.time().Add(-time.Hour), c.bounds.queued)
-		if err != nil {
-			return err
-		}
-		l := ledgers[id]
-		for _, w := range stored {
-			if l.window(w.Seq) == nil {
-				l.add(storedWindow(w))
+			if t.time().Before(oldest) {
+				oldest = t.time()
 			}
 		}
-		inUse := l.inUse(tasks)
-		l.keep(func(w *window, age int) bool { return age < c.bounds.openWindows || inUse[w] })
 	}
-	return nil
+	var reading int64 // each job's ledger is trimmed before the next one's grows
+	trim := func() {
+		if l := ledgers[reading]; l != nil {
+			inUse := l.inUse(backlogs[reading])
+			l.keep(func(w *window, age int) bool { return age < c.bounds.openWindows || inUse[w] })
+		}
+	}
+	defer trim()
+	return c.store.OpenWindows(ctx, slices.Sorted(maps.Keys(backlogs)), oldest.Add(-time.Hour), c.bounds.queued, func(w store.OpenWindow) {
+		if w.JobID != reading {
+			trim()
+			reading = w.JobID
+		}
+		if l := ledgers[w.JobID]; l.window(w.Seq) == nil {
+			l.add(storedWindow(w))
+		}
+	})
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/srdlq/srdlq/deadletter"
@@ -105,15 +106,19 @@ type OpenWindow struct {
 	Capped      bool  `json:"capped"`      // a full log of unknown size may explain them
 }
 
-// OpenWindows returns, in order, the newest perJob open windows of each of some jobs that ended since a time.
-func (s *Store) OpenWindows(ctx context.Context, jobIDs []int64, since time.Time, perJob int) ([]OpenWindow, error) {
-	return selectByKeys[OpenWindow](ctx, s, jobIDs, func(ids []int64) starrocks.Raw {
-		return starrocks.SQL(`SELECT ?, c.unexplained, c.capped FROM ? w JOIN (
+// OpenWindows visits, by job and in order, the newest perJob open windows of each of some jobs that ended since a time.
+func (s *Store) OpenWindows(ctx context.Context, jobIDs []int64, since time.Time, perJob int, visit func(OpenWindow)) error {
+	for ids := range slices.Chunk(jobIDs, starrocks.MaxListItems) {
+		query := starrocks.SQL(`SELECT ?, c.unexplained, c.capped FROM ? w JOIN (
   SELECT job_id, seq, unexplained, capped, row_number() OVER (PARTITION BY job_id ORDER BY seq DESC) AS age
   FROM ? WHERE job_id IN (?) AND ended_at >= ? AND seq > 0 AND unexplained <> 0
 ) c ON c.job_id = w.job_id AND c.seq = w.seq WHERE c.age <= ? ORDER BY w.job_id, w.seq`,
 			starrocks.Columns[Window]("w"), s.Table("job_windows"), s.Table("window_coverage"), ids, since, perJob)
-	})
+		if err := starrocks.Scan(ctx, s.client, query, func(w OpenWindow) error { visit(w); return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // RepairWindows mends the windows of those of some jobs whose rejected rows do not add up to their checkpoint's total,
