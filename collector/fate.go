@@ -41,6 +41,9 @@ func (p *pass) decideOutcomes(j *job, tasks []*task) (unsure map[string]bool) {
 			unsure[t.ID] = true
 		case windows[0].endedInRatioPause(t):
 			t.Outcome = store.TaskRolledBack
+		case known && j.ledger.queuedIn(t) != nil && windows[0].onlyCommitted(): // whatever room other tasks have left it
+			t.Outcome, t.WindowSeq = store.TaskCounted, 0
+			p.account(j.ledger, t, c.rows)
 		default:
 			t.WindowSeq = 0
 			if t.WindowSeq = cmp.Or(j.ledger.home(t, c.rows), windows[0]).Seq; !known {
@@ -116,6 +119,11 @@ func (l *ledger) candidates(t *task) []*window {
 // endedInRatioPause reports whether t is the task that max_filter_ratio paused its job for: none is queued after it.
 func (w *window) endedInRatioPause(t *task) bool {
 	return w.Rollback == store.RollbackRatio && w.AbortedTasks > 0 && len(w.NewLogs) > 0 && w.NewLogs[len(w.NewLogs)-1] == t.ID
+}
+
+// onlyCommitted reports whether the counters show that all the tasks which w queued have committed.
+func (w *window) onlyCommitted() bool {
+	return w.AbortedTasks == 0 && w.CommittedTasks >= int64(len(w.NewLogs))
 }
 
 // claimOf sizes a task by its count, its log or its native records, and reports whether it has any. It marks a fatal one rolled back.

@@ -73,24 +73,38 @@ func TestATaskThatLeftErrorLogUrlsGoesToTheWindowThatCountedIt(t *testing.T) {
 	})
 }
 
+// slowPoll runs a cycle in which a round of tasks ends while the list of jobs is on its way.
+func (f *fixture) slowPoll() {
+	f.SetHook(func(e simcluster.Event) {
+		if e.Done && strings.Contains(e.SQL, "ROUTINE LOAD FROM `shop`") {
+			f.round(5, 0, 2)            // two of these will be in no window's ErrorLogUrls
+			time.Sleep(5 * time.Second) // longer than the clocks can be off by
+		}
+	})
+	f.cycle()
+	f.SetHook(nil)
+}
+
 func TestTasksThatEndWhileAPollsAnswerIsOnItsWayCount(t *testing.T) {
 	onEveryVersion(t, func(t *testing.T, version schema.Version) {
 		f := newFixture(t, simcluster.Options{Version: version, BEs: 5, ShuffleEnds: true})
 		f.watch(5, tolerant)
 		f.round(1, 1, 1)
-		f.SetHook(func(e simcluster.Event) {
-			if e.Done && strings.Contains(e.SQL, "ROUTINE LOAD FROM `shop`") {
-				f.round(5, 0, 2)            // two of these will be in no window's ErrorLogUrls
-				time.Sleep(5 * time.Second) // longer than the clocks can be off by
-			}
-		})
-		f.cycle()
-		f.SetHook(nil)
+		f.slowPoll()
 		f.restart() // the store must say when that poll was sent
 		f.collect()
 		f.wantLetters(f.truth().Rejected())
 		f.wantCoverage(11, 11)
 	})
+}
+
+func TestTasksThatEndDuringASlowPollOfAnIdleJobCount(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 5, ShuffleEnds: true})
+	f.watch(5, tolerant)
+	f.slowPoll() // which makes no window
+	f.collect()
+	f.wantCoverage(10, 10)
 }
 
 func TestATaskStaysOutOfAWindowWhoseQueuedTasksEndedBeforeIt(t *testing.T) {
@@ -161,4 +175,33 @@ func TestPollsCountWhenTheCheckpointIsDatedALittleAfterThem(t *testing.T) {
 		f.collect()
 		f.wantCoverage(15, 15)
 	})
+}
+
+func TestATaskThatEndsBetweenTheListAndTheCountersIsInThatPollsWindow(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(4) {
+		rng := rand.New(rand.NewPCG(seed, 7))
+		f := newFixture(t, simcluster.Options{Version: schema.V35, BEs: 5, Seed: seed + 1, ShuffleEnds: true})
+		f.watch(5, tolerant)
+		round := func() {
+			for partition := range int32(5) {
+				f.send(partition, rng.IntN(2), 1+rng.IntN(3))
+			}
+			f.Round()
+		}
+		f.RefuseWrites("dlq") // so that no cycle follows at once
+		for range 3 {
+			f.Advance(10 * time.Second)
+			f.before("ROUTINE LOAD FROM `shop`", round)
+			f.cycle()
+			f.Advance(10 * time.Second)
+			round()
+			f.Advance(5 * time.Second)
+			f.cycle()
+		}
+		f.Heal()
+		f.restart()
+		f.collect()
+		f.wantLetters(f.truth().Rejected())
+	}
 }

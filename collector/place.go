@@ -14,10 +14,8 @@ func (w *window) distance(t time.Time) time.Duration {
 	return max(w.StartedAt.Sub(t)-clockSlack, t.Sub(w.EndedAt)-clockSlack, 0)
 }
 
-// lessSpokenFor orders first the window whose room is less likely to be some other task's.
-func lessSpokenFor(a, b *window) int {
-	return cmp.Or(last(a.elastic, b.elastic), last(a.reserved, b.reserved))
-}
+// awaitsTask reports whether an undecided task may need w's room.
+func (w *window) awaitsTask() bool { return w.reserved || w.held > 0 }
 
 // reserve marks the windows that undecided tasks are known, or likely, to belong to.
 func (p *pass) reserve(j *job) {
@@ -79,14 +77,14 @@ func (l *ledger) home(t *task, rows int64) *window {
 	}
 	best := slices.MinFunc(roomy, func(a, b *window) int {
 		byTime := cmp.Or(cmp.Compare(a.distance(t.time()), b.distance(t.time())), last(a.outOfOrder(t), b.outOfOrder(t)))
+		if t.rank().txnID != 0 { // the tasks before it have had their turn, so the first window that it fits is its own
+			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.room-a.held < rows, b.room-b.held < rows), last(a.reserved, b.reserved))
+		}
 		if t.LoadID != 0 { // from the FE's list, so most likely counted by the poll that first found it there
 			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.EndedAt.Before(t.SeenAt), b.EndedAt.Before(t.SeenAt)),
 				cmp.Compare(a.EndedAt.Sub(t.SeenAt).Abs(), b.EndedAt.Sub(t.SeenAt).Abs()))
 		}
-		if t.rank().txnID != 0 { // the tasks before it have had their turn, so the first window that it fits is its own
-			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.room-a.held < rows, b.room-b.held < rows), last(a.reserved, b.reserved))
-		}
-		return cmp.Or(byTime, lessSpokenFor(a, b), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
+		return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.reserved, b.reserved), last(a.room != rows, b.room != rows), last(a.room < rows, b.room < rows))
 	})
 	if best.StartedAt.Sub(t.time()) > maxStray {
 		return nil
@@ -147,7 +145,8 @@ func (p *pass) shareCap(w *window) {
 func (p *pass) borrow(l *ledger, w *window, rows int64) {
 	lenders := slices.Clone(l.open)
 	slices.SortStableFunc(lenders, func(a, b *window) int {
-		return cmp.Or(last(!a.borders(w), !b.borders(w)), lessSpokenFor(a, b),
+		// A capped log only gets smaller by lending, but an undecided task that no longer fits would seem rolled back.
+		return cmp.Or(last(!a.borders(w), !b.borders(w)), last(a.awaitsTask(), b.awaitsTask()), last(a.elastic, b.elastic),
 			cmp.Compare(max(a.Seq-w.Seq, w.Seq-a.Seq), max(b.Seq-w.Seq, w.Seq-b.Seq)))
 	})
 	for _, lender := range lenders {

@@ -167,3 +167,48 @@ func TestWhatACappedLogLeavesIsCappedInAnyWindowThatSuitsItsTask(t *testing.T) {
 		f.wantCoverage(79, 69, "log_capped=10")
 	}
 }
+
+func TestAWindowDoesNotLendTheRowsOfItsUndecidedTask(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 5, Seed: 1})
+	f.watch(1, tolerant)
+	f.RefuseWrites("dlq") // so that one search serves two windows
+	f.LoseURLs(1)
+	f.round(1, 1, 9)
+	f.ExpireLogs()
+	f.cycle()
+	for _, bad := range []int{10, 60, 2, 2} { // the first is put in the lost task's window, and lacks a row there
+		f.round(1, 1, bad)
+	}
+	f.cycle()
+	f.Heal()
+	f.restart()
+	f.cycle()
+	f.cycle() // finds it among the transactions, for the next cycle to read its log
+	f.round(1, 1, 9)
+	away := f.truth().Tasks[5].BE
+	f.StopBE(away)
+	f.collect()
+	f.want("SELECT concat(rejected_rows, ' ', borrowed_rows) FROM dlq.job_windows WHERE rejected_rows > 0", "9 1", "74 -1", "9 0")
+	f.StartBE(away)
+	f.collect()
+	f.wantCoverage(92, 73, "log_capped=19")
+}
+
+func TestATaskOfAWindowWithoutAbortsCountsThoughItsRoomIsLent(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 5, Seed: 1})
+	f.withoutOperate()
+	f.watch(1, tolerant)
+	f.round(1, 1, 60)
+	f.collect()
+	f.round(1, 1, 9)
+	away := f.truth().Tasks[1].BE
+	f.StopBE(away)
+	f.collect()
+	f.exec("UPDATE dlq.job_windows SET borrowed_rows = 1 WHERE rejected_rows = 60", "UPDATE dlq.job_windows SET borrowed_rows = -1 WHERE rejected_rows = 9")
+	f.StartBE(away)
+	f.restart()
+	f.collect()
+	f.wantCoverage(69, 59, "log_capped=10")
+}
