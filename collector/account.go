@@ -20,7 +20,6 @@ const undecidedFor = time.Minute
 func (p *pass) settleTasks(ctx context.Context, j *job) error {
 	var counted, undecided, others []*task
 	p.rankWindows(j)
-	p.reserve(j)
 	for _, t := range p.drafts[j.ID] {
 		if j.isLoad() {
 			p.openLoadWindow(j, t)
@@ -40,6 +39,7 @@ func (p *pass) settleTasks(ctx context.Context, j *job) error {
 			others = append(others, t)
 		}
 	}
+	p.reserve(j)
 	if err := p.settleInOrder(ctx, j, counted, undecided); err != nil {
 		return err
 	}

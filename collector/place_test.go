@@ -212,3 +212,25 @@ func TestATaskOfAWindowWithoutAbortsCountsThoughItsRoomIsLent(t *testing.T) {
 	f.collect()
 	f.wantCoverage(69, 59, "log_capped=10")
 }
+
+func TestFoundTasksStayOutOfAWindowWhoseCountedTaskIsUnread(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 5, Seed: 1})
+	f.watch(1, tolerant)
+	f.RefuseWrites("dlq") // so that one search serves both windows
+	f.round(1, 1, 60)
+	away := f.truth().Tasks[0].BE
+	f.StopBE(away)
+	f.cycle()
+	for range 5 { // two of these are in no window's ErrorLogUrls
+		f.round(1, 1, 1)
+	}
+	f.cycle()
+	f.Heal()
+	f.StopBE(away)
+	f.restart()
+	f.collect()
+	f.StartBE(away)
+	f.collect()
+	f.wantCoverage(65, 55, "log_capped=10")
+}
