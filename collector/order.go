@@ -51,3 +51,12 @@ func (w *window) outOfOrder(t *task) bool {
 	tooEarly := r.txnID != 0 && r.txnID < w.lastBefore.txnID && !r.endedAt.After(w.lastBefore.endedAt)
 	return tooLate || tooEarly
 }
+
+// queueLength is the number of URLs that ErrorLogUrls holds.
+const queueLength = 3
+
+// wouldHaveShown reports whether w's poll would have seen t, had t been in w. To miss the FE's list, a task must end just
+// before the counters are read, and then it is queued unless a whole queue of others follows it.
+func (w *window) wouldHaveShown(t *task) bool {
+	return t.LoadID != 0 && w.EndedAt.Before(t.SeenAt) && len(w.NewLogs) < queueLength
+}

@@ -205,3 +205,18 @@ func TestATaskThatEndsBetweenTheListAndTheCountersIsInThatPollsWindow(t *testing
 		f.wantLetters(f.truth().Rejected())
 	}
 }
+
+func TestAListedTaskStaysOutOfAnEarlierWindowThatLostItsOwn(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V35})
+	f.withoutOperate()
+	f.watch(1, tolerant)
+	f.round(1, 1, 3)
+	f.Failover() // so this window queues nothing, and its room is never taken
+	f.collect()
+	for range 4 {
+		f.round(1, 1, 2)
+	}
+	f.collect()
+	f.want("SELECT DISTINCT concat(t.rejected_rows, ' of ', w.rejected_rows) FROM dlq.load_tasks t JOIN dlq.job_windows w ON w.seq = t.window_seq", "2 of 8")
+}

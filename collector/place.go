@@ -81,7 +81,8 @@ func (l *ledger) home(t *task, rows int64) *window {
 	best := slices.MinFunc(roomy, func(a, b *window) int {
 		byTime := cmp.Or(cmp.Compare(a.distance(t.time()), b.distance(t.time())), last(a.outOfOrder(t), b.outOfOrder(t)))
 		if t.rank().txnID != 0 { // the tasks before it have had their turn, so the first window that it fits is its own
-			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.room-a.held < rows, b.room-b.held < rows), last(a.reserved, b.reserved))
+			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.wouldHaveShown(t), b.wouldHaveShown(t)),
+				last(a.room-a.held < rows, b.room-b.held < rows), last(a.reserved, b.reserved))
 		}
 		if t.LoadID != 0 { // from the FE's list, so most likely counted by the poll that first found it there
 			return cmp.Or(byTime, last(a.elastic, b.elastic), last(a.EndedAt.Before(t.SeenAt), b.EndedAt.Before(t.SeenAt)),
