@@ -234,3 +234,21 @@ func TestFoundTasksStayOutOfAWindowWhoseCountedTaskIsUnread(t *testing.T) {
 	f.collect()
 	f.wantCoverage(65, 55, "log_capped=10")
 }
+
+func TestATaskFollowsTheWindowThatOvertookItsOwn(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, simcluster.Options{Version: schema.V35})
+	f.watch(1, tolerant)
+	for _, bad := range []int{1, 2} {
+		f.round(1, 1, bad)
+		f.collect()
+	}
+	// As when an agent that could not yet read these two windows stored one for both, under the first one's number.
+	f.exec("UPDATE dlq.job_windows SET rejected_rows = 3, rejected_total = 3, new_logs = '" +
+		f.column("SELECT logs FROM dlq.job_windows WHERE rejected_rows = 2")[0] + "' WHERE rejected_rows = 1")
+	f.restart()
+	f.collect()
+	f.want("SELECT concat_ws(' ', t.rejected_rows, w.rejected_rows, w.borrowed_rows) FROM dlq.load_tasks t JOIN dlq.job_windows w ON w.seq = t.window_seq",
+		"1 3 0", "2 3 0")
+	f.wantCoverage(3, 3)
+}
