@@ -15,7 +15,7 @@ type window struct {
 	store.Window
 	room       int64 // the rows that no task accounts for
 	elastic    bool  // it has a capped log of unknown size, which explains whatever the other tasks leave
-	reserved   bool  // in this pass, a task that is not yet decided or sized may need its room
+	reserved   bool  // in this pass, a task that is not yet booked may need its room
 	held       int64 // in this pass, the rows that undecided tasks are likely to need
 	cycle      int   // that made it, or 0 if it was read from the store
 	lastQueued rank  // of the tasks in NewLogs

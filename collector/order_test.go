@@ -178,32 +178,34 @@ func TestPollsCountWhenTheCheckpointIsDatedALittleAfterThem(t *testing.T) {
 }
 
 func TestATaskThatEndsBetweenTheListAndTheCountersIsInThatPollsWindow(t *testing.T) {
-	t.Parallel()
-	for seed := range uint64(4) {
-		rng := rand.New(rand.NewPCG(seed, 7))
-		f := newFixture(t, simcluster.Options{Version: schema.V35, BEs: 5, Seed: seed + 1, ShuffleEnds: true})
-		f.watch(5, tolerant)
-		round := func() {
-			for partition := range int32(5) {
-				f.send(partition, rng.IntN(2), 1+rng.IntN(3))
+	onEveryVersion(t, func(t *testing.T, version schema.Version) {
+		for seed := range uint64(6) {
+			rng := rand.New(rand.NewPCG(seed, 7))
+			f := newFixture(t, simcluster.Options{Version: version, BEs: 5, Seed: seed + 1, ShuffleEnds: true})
+			f.watch(5, tolerant)
+			round := func() {
+				for partition := range int32(5) {
+					f.send(partition, rng.IntN(2), 1+rng.IntN(3))
+				}
+				f.Round()
 			}
-			f.Round()
+			f.RefuseWrites("dlq") // so that no cycle follows at once
+			for range 3 {
+				f.Advance(10 * time.Second)
+				f.before("ROUTINE LOAD FROM `shop`", round)
+				f.cycle()
+				f.Advance(10 * time.Second)
+				round()
+				f.Advance(5 * time.Second)
+				f.cycle()
+			}
+			f.Heal()
+			f.restart()
+			f.collect()
+			f.collect() // reads again the logs of tasks that the search decided
+			f.wantLetters(f.truth().Rejected())
 		}
-		f.RefuseWrites("dlq") // so that no cycle follows at once
-		for range 3 {
-			f.Advance(10 * time.Second)
-			f.before("ROUTINE LOAD FROM `shop`", round)
-			f.cycle()
-			f.Advance(10 * time.Second)
-			round()
-			f.Advance(5 * time.Second)
-			f.cycle()
-		}
-		f.Heal()
-		f.restart()
-		f.collect()
-		f.wantLetters(f.truth().Rejected())
-	}
+	})
 }
 
 func TestAListedTaskStaysOutOfAnEarlierWindowThatLostItsOwn(t *testing.T) {

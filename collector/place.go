@@ -17,14 +17,14 @@ func (w *window) distance(t time.Time) time.Duration {
 // awaitsTask reports whether a task that is not yet booked may need w's room.
 func (w *window) awaitsTask() bool { return w.reserved || w.held > 0 }
 
-// reserve marks the windows that undecided or unsized tasks are known, or likely, to belong to.
+// reserve marks the windows that tasks not yet booked are known, or likely, to belong to.
 func (p *pass) reserve(j *job) {
 	l := j.ledger
 	for _, w := range l.open {
 		w.reserved = false
 	}
 	for _, t := range p.drafts[j.ID] {
-		if w := l.queuedIn(t); w != nil && p.unsized(t) {
+		if w := l.queuedIn(t); w != nil && p.unsized(t) && t.LogEntries >= logCap-1 { // a full log, to be read again
 			w.reserved = true
 		}
 		if _, stated := statedOutcome(t); stated || t.Outcome != store.TaskUnknown || t.rank().txnID != 0 && p.spool.has(t.ID) {

@@ -213,25 +213,25 @@ func TestATaskOfAWindowWithoutAbortsCountsThoughItsRoomIsLent(t *testing.T) {
 	f.wantCoverage(69, 59, "log_capped=10")
 }
 
-func TestFoundTasksStayOutOfAWindowWhoseCountedTaskIsUnread(t *testing.T) {
+func TestFoundTasksStayOutOfAWindowWhoseCappedTaskIsDecidedWithThem(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 5, Seed: 1})
-	f.watch(1, tolerant)
-	f.RefuseWrites("dlq") // so that one search serves both windows
-	f.round(1, 1, 60)
-	away := f.truth().Tasks[0].BE
-	f.StopBE(away)
-	f.cycle()
+	f := newFixture(t, simcluster.Options{Version: schema.V31, BEs: 2})
+	f.withoutOperate()
+	f.watch(2, tolerant)
+	f.send(1, 1, 0)
+	f.round(1, 0, 60)
+	f.collect()
 	for range 5 { // two of these are in no window's ErrorLogUrls
 		f.round(1, 1, 1)
 	}
-	f.cycle()
-	f.Heal()
-	f.StopBE(away)
+	f.collect()
+	f.Advance(2 * time.Minute)
+	f.collect()
+	f.wantCoverage(65, 3, "fate_unknown=60", "task_never_seen=2")
+	f.exec("GRANT OPERATE ON SYSTEM TO USER watcher")
 	f.restart()
 	f.collect()
-	f.StartBE(away)
-	f.collect()
+	f.collect() // reads its log again
 	f.wantCoverage(65, 55, "log_capped=10")
 }
 
