@@ -91,8 +91,7 @@ func TestTheBacklogsOfAllJobsAreReadInOneQuery(t *testing.T) {
 	f.maxOpen, f.client.WriteBy = 3, "insert"
 	f.createJob(1, tolerant)
 	for i := range jobs - 1 {
-		f.exec(fmt.Sprintf(`CREATE ROUTINE LOAD shop.copy%d ON orders PROPERTIES ("format" = "json", "strict_mode" = "true", %s)
-			FROM KAFKA ("kafka_broker_list" = %q, "kafka_topic" = "orders", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`, i, tolerant, f.KafkaAddr()))
+		f.addJob(fmt.Sprint("copy", i), tolerant)
 	}
 	f.Round()
 	f.collect()

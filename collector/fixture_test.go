@@ -75,9 +75,15 @@ const tolerant = `"max_error_number" = "1000000"`
 func (f *fixture) createJob(partitions int, properties string) {
 	f.t.Helper()
 	f.must(f.CreateTopic("orders", partitions))
-	f.exec(`CREATE ROUTINE LOAD shop.orders ON orders PROPERTIES ("format" = "json", "strict_mode" = "true", ` + properties + `)
-		FROM KAFKA ("kafka_broker_list" = "` + f.KafkaAddr() + `", "kafka_topic" = "orders", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`)
+	f.addJob("orders", properties)
 	f.Round()
+}
+
+// addJob creates a job that reads the topic orders from its beginning.
+func (f *fixture) addJob(name, properties string) {
+	f.t.Helper()
+	f.exec(`CREATE ROUTINE LOAD shop.` + name + ` ON orders PROPERTIES ("format" = "json", "strict_mode" = "true", ` + properties + `)
+		FROM KAFKA ("kafka_broker_list" = "` + f.KafkaAddr() + `", "kafka_topic" = "orders", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`)
 }
 
 // watch creates the job and has the collector see it before any message.

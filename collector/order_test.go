@@ -23,6 +23,14 @@ func (f *fixture) before(text string, happen func()) {
 	})
 }
 
+// mixedRound runs five tasks that each reject up to three rows. About half have no good row.
+func (f *fixture) mixedRound(rng *rand.Rand) {
+	for partition := range int32(5) {
+		f.send(partition, rng.IntN(2), 1+rng.IntN(3))
+	}
+	f.Round()
+}
+
 func TestTasksThatLoadedNothingCountWhenTheClockJumpsDuringAPoll(t *testing.T) {
 	onEveryVersion(t, func(t *testing.T, version schema.Version) {
 		f := newFixture(t, simcluster.Options{Version: version, BEs: 5, ShuffleEnds: true})
@@ -50,10 +58,7 @@ func TestATaskThatLeftErrorLogUrlsGoesToTheWindowThatCountedIt(t *testing.T) {
 				// The tasks end just before a poll, or just after the one before.
 				wait := time.Duration(rng.IntN(2)) * 10 * time.Second
 				f.Advance(wait)
-				for partition := range int32(5) {
-					f.send(partition, rng.IntN(2), 1+rng.IntN(3))
-				}
-				f.Round()
+				f.mixedRound(rng)
 				f.Advance(10*time.Second - wait)
 				f.cycle()
 				for _, task := range f.truth().Tasks {
@@ -183,12 +188,7 @@ func TestATaskThatEndsBetweenTheListAndTheCountersIsInThatPollsWindow(t *testing
 			rng := rand.New(rand.NewPCG(seed, 7))
 			f := newFixture(t, simcluster.Options{Version: version, BEs: 5, Seed: seed + 1, ShuffleEnds: true})
 			f.watch(5, tolerant)
-			round := func() {
-				for partition := range int32(5) {
-					f.send(partition, rng.IntN(2), 1+rng.IntN(3))
-				}
-				f.Round()
-			}
+			round := func() { f.mixedRound(rng) }
 			f.RefuseWrites("dlq") // so that no cycle follows at once
 			for range 3 {
 				f.Advance(10 * time.Second)

@@ -139,8 +139,7 @@ func TestAgentsWithDisjointJobsShareAStore(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, simcluster.Options{})
 	f.createJob(1, tolerant)
-	f.exec(`CREATE ROUTINE LOAD shop.copy ON orders PROPERTIES ("format" = "json", "strict_mode" = "true", ` + tolerant + `)
-		FROM KAFKA ("kafka_broker_list" = "` + f.KafkaAddr() + `", "kafka_topic" = "orders", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`)
+	f.addJob("copy", tolerant)
 	f.Round()
 	var agents []*collector.Collector
 	for _, job := range []string{"shop.orders", "shop.copy"} {

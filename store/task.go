@@ -59,6 +59,12 @@ func (s *Store) SaveTasks(ctx context.Context, tasks []Task) error {
 	return Save(ctx, s, "load_tasks", tasks)
 }
 
+// MoveTask puts a stored task in another window of its job.
+func (s *Store) MoveTask(ctx context.Context, id string, seq int64) error {
+	_, err := s.client.Exec(ctx, "UPDATE ? SET window_seq = ? WHERE task_id = ?", s.Table("load_tasks"), seq, id)
+	return err
+}
+
 // Tasks returns those of some tasks that are stored.
 func (s *Store) Tasks(ctx context.Context, ids []string) ([]Task, error) {
 	return selectByKeys[Task](ctx, s, ids, func(ids []string) starrocks.Raw {

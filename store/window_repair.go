@@ -82,7 +82,7 @@ func (s *Store) followWindows(ctx context.Context, queuedIn map[string]int64) er
 	tasks, err := s.Tasks(ctx, slices.Sorted(maps.Keys(queuedIn)))
 	for _, t := range tasks {
 		if seq := queuedIn[t.ID]; err == nil && t.WindowSeq > seq {
-			_, err = s.client.Exec(ctx, "UPDATE ? SET window_seq = ? WHERE task_id = ?", s.Table("load_tasks"), seq, t.ID)
+			err = s.MoveTask(ctx, t.ID, seq)
 		}
 	}
 	return err

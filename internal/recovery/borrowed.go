@@ -69,10 +69,7 @@ func (r *Recoverer) putTask(ctx context.Context, id string, in windowKey) error 
 	if err := r.holds(r.jobs[in.job]); err != nil {
 		return err
 	}
-	return r.Between(func() error {
-		_, err := r.client.Exec(ctx, "UPDATE ? SET window_seq = ? WHERE task_id = ?", r.Store.Table("load_tasks"), in.seq, id)
-		return err
-	}, in.job)
+	return r.Between(func() error { return r.Store.MoveTask(ctx, id, in.seq) }, in.job)
 }
 
 // settleBalances evens out what a job's recovered windows together have too much or too little with its other windows.
